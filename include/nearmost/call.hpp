@@ -1,0 +1,51 @@
+// The options that every call takes, and the figures that every call records.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "nearmost/array.hpp"
+
+namespace nearmost {
+
+/// A cudaStream_t, and the GPU that it belongs to.
+struct CudaStream {
+  void* handle = nullptr;
+  int device = 0;
+};
+
+/// Called on the calling thread about twenty times a second, and once at the end. To stop the
+/// call, throw: the exception reaches the caller and every object stays usable.
+using Progress = std::function<void(std::int64_t done, std::int64_t total)>;
+
+/// Makes a result array, in any memory. Called on the calling thread.
+using Allocator = std::function<Array(const Shape& shape, DType dtype)>;
+
+struct CallOptions {
+  /// A device's name or "auto". Empty runs GPU arrays where they are, and host arrays on "auto".
+  std::string device{};
+  /// Orders the call after earlier work on that stream.
+  CudaStream stream{};
+  Progress progress{};
+  /// By default results are in the same memory as the queries.
+  Allocator allocate{};
+};
+
+struct Stats {
+  std::string device;
+  std::string variant;  ///< the set of kernels that ran
+  std::string path;     ///< how most of the work was done
+  double upload_seconds = 0;
+  double compute_seconds = 0;
+  double download_seconds = 0;
+  std::int64_t rows_measured = 0;   ///< distances computed in float64, over all queries
+  std::int64_t direct_queries = 0;  ///< queries that the sieve could not narrow down
+  /// Why "auto" gave up on a GPU and used the CPU. Empty if it did not.
+  std::string fallback;
+};
+
+/// The figures of the last call that this thread finished.
+const Stats& last_stats();
+
+}  // namespace nearmost

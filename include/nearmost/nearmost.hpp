@@ -1,0 +1,9 @@
+// The whole public API in one include.
+#pragma once
+
+#include "nearmost/array.hpp"
+#include "nearmost/call.hpp"
+#include "nearmost/device.hpp"
+#include "nearmost/error.hpp"
+#include "nearmost/metric.hpp"
+#include "nearmost/search.hpp"

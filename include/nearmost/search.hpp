@@ -1,0 +1,87 @@
+// Exact nearest-neighbour search.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "nearmost/array.hpp"
+#include "nearmost/call.hpp"
+#include "nearmost/metric.hpp"
+
+namespace nearmost {
+
+/// How rows are ruled out. Every path returns the same bits; only the time differs.
+enum class Path : std::uint8_t {
+  automatic,
+  sieve,       ///< int8 products; a query that they cannot narrow down goes on to `direct`
+  direct,      ///< float32 tiles
+  exhaustive,  ///< every row is measured in float64
+};
+
+Path parse_path(std::string_view name);
+std::string_view name_of(Path path);
+
+struct SearchOptions {
+  /// Integer ids, [queries, m] and padded with -1, that each query must not return.
+  std::optional<ArrayView> exclude{};
+  /// With no queries: put each row first among its own neighbours.
+  bool include_self = false;
+  Path path = Path::automatic;
+  CallOptions call{};
+};
+
+struct KnnOptions {
+  Metric metric = Metric::euclidean;
+  std::optional<ArrayView> exclude{};
+  bool include_self = false;
+  Path path = Path::automatic;
+  CallOptions call{};
+};
+
+struct IndexOptions {
+  Metric metric = Metric::euclidean;
+  /// If false the rows are borrowed where possible: they must outlive the index and not change.
+  bool copy = true;
+  CallOptions call{};
+};
+
+/// [queries, k], or [k] for a 1-D query. Nearest first, ties by lower id; unfilled places hold
+/// +inf and -1.
+struct SearchResult {
+  Array distances;  ///< float32, or float64 if either input is
+  Array ids;        ///< int64
+  Stats stats;
+};
+
+/// The k nearest rows of `data` for each query. With no queries, each row is searched among the
+/// others.
+SearchResult knn(const ArrayView& data, const std::optional<ArrayView>& queries = std::nullopt,
+                 std::int64_t k = 10, const KnnOptions& options = {});
+
+/// Rows encoded once for many exact searches. Any number of threads may search it at once.
+class ExactIndex {
+ public:
+  explicit ExactIndex(const ArrayView& data, const IndexOptions& options = {});
+
+  /// As `knn`. The search runs on the index's device.
+  SearchResult search(const std::optional<ArrayView>& queries = std::nullopt, std::int64_t k = 10,
+                      const SearchOptions& options = {}) const;
+
+  std::int64_t size() const;
+  std::int64_t width() const;
+  Metric metric() const;
+  const std::string& device() const;
+  /// The bytes that the index owns on its device.
+  std::int64_t memory_bytes() const;
+  /// The figures of the build.
+  const Stats& stats() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace nearmost

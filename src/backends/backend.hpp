@@ -1,0 +1,127 @@
+// The seam: everything that an algorithm may ask of a device.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/batch.hpp"
+#include "backends/encoding.hpp"
+#include "core/matrix.hpp"
+#include "nearmost/array.hpp"
+#include "nearmost/call.hpp"
+#include "nearmost/device.hpp"
+
+namespace nearmost {
+
+using Buffer = std::shared_ptr<void>;
+
+enum class Use : uint8_t {
+  lists,    ///< freed before its queue, and mostly never touched
+  scratch,  ///< freed before its queue
+  kept,     ///< may outlive its queue
+};
+
+/// What a plan needs to know of a device. It depends on the device's model, never on a timing.
+struct Traits {
+  int code_padding;       ///< a row's code is padded to a multiple of this many bytes
+  int query_padding;      ///< a batch's codes are padded to a multiple of this many queries
+  int64_t batch_queries;  ///< more queries at a time gain nothing
+  int64_t scratch_bytes;  ///< what a batch may take
+  int64_t round_cost;     ///< a round's fixed cost, in neighbours (queries * k) that cost as much
+  int64_t encode_cost;    ///< encoding rows costs as much as measuring them for this many queries
+  int64_t small_job;      ///< up to this many terms, measuring all beats setting up a filter
+  /// Multiply-adds a second on the sieve's path, roughly. It paces checkpoints and picks devices.
+  double sieve_rate;
+};
+
+struct Conversion {
+  Matrix from;  ///< any type and strides
+  Selection rows;
+  void* to = nullptr;
+  DType to_dtype = DType::float64;  ///< see `with_conversion`
+  int64_t to_width = 0;             ///< columns past `from.width` become zero
+  Status* status = nullptr;
+};
+
+/// The working arrays of a segment's encoding, by row or by rank.
+struct Survey {
+  RowSummary* summaries = nullptr;
+  uint64_t* keys = nullptr;
+  uint32_t* order = nullptr;
+  Status* status = nullptr;
+};
+
+/// One call's work on one device, in order. A primitive may return before it has run.
+class Queue {
+ public:
+  Queue() = default;
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  virtual ~Queue() = default;
+
+  virtual Buffer allocate(int64_t bytes, Use use) = 0;
+  /// Either side may be on the host, whose side is done with on return.
+  virtual void copy(void* to, const void* from, int64_t bytes) = 0;
+  virtual void fill(void* to, uint8_t value, int64_t bytes) = 0;
+  virtual void wait() = 0;
+
+  virtual void convert(const Conversion& conversion) = 0;
+
+  /// Writes each row's weight, summary and sort key, and notes the first that is not finite.
+  virtual void survey(const SegmentView& segment, const Survey& survey) = 0;
+  /// Sorts `count` keys of kSortKeyBits, stably, and writes where each came from to `order`.
+  virtual void sort(uint64_t* keys, uint32_t* order, int64_t count) = 0;
+  /// Writes codes, slots and tiles. A tile's `copies_before` becomes 1 if its rows all equal the
+  /// row sorted just before them, else 0.
+  virtual void encode(const SegmentView& segment, const Survey& survey, TileOrder order) = 0;
+  /// Writes `encoded`, and `codes` or `placed`, whichever the batch has.
+  virtual void encode_queries(const Frame& frame, const Batch& batch) = 0;
+
+  /// Appends to `survivors` the slots that pass the sieve's first test.
+  virtual void sieve(const SegmentView& segment, const Batch& batch, TileRange tiles) = 0;
+  /// Drops the survivors that fail the second test, and moves the most promising of the rest, or
+  /// all of them, to `chosen`.
+  virtual void shortlist(const SegmentView& segment, const Batch& batch, bool all) = 0;
+  /// Appends to `chosen`, which has room for them all, the rows that pass the direct test.
+  virtual void scan(const SegmentView& segment, const Batch& batch, TileRange tiles) = 0;
+  /// Computes canonical distances, and appends to `found` the rows that beat a query's worst and
+  /// are not excluded. Notes the first id whose distance is NaN.
+  virtual void measure(const SegmentView& segment, const Batch& batch, RowChoice rows) = 0;
+  /// Merges `found` into `best`, and empties `chosen` and `found`.
+  virtual void select(const Batch& batch) = 0;
+  /// Writes `best` out as results, and lists the queries that overflowed.
+  virtual void report(const Batch& batch, const Report& report) = 0;
+};
+
+/// Lets the caller stop or watch a primitive that runs on its thread. It may throw.
+using Checkpoint = std::function<void()>;
+
+/// One device with one of its sets of kernels. Shared by all threads.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;
+  virtual std::string variant() const = 0;
+  virtual Memory memory() const = 0;
+  virtual Traits traits() const = 0;
+  /// Everything but `variants`.
+  virtual DeviceInfo info() const = 0;
+  virtual std::unique_ptr<Queue> open(const CudaStream& stream, Checkpoint checkpoint) = 0;
+};
+
+/// What a back end found on this machine: each device's variants together, fastest first.
+struct Discovery {
+  std::vector<std::unique_ptr<Backend>> backends;
+  std::string why_none;
+};
+
+Discovery discover_cpu();
+Discovery discover_cuda();
+
+}  // namespace nearmost

@@ -1,0 +1,45 @@
+// A two-dimensional array as kernels see it.
+#pragma once
+
+#include "core/portable.hpp"
+#include "nearmost/array.hpp"
+
+namespace nearmost {
+
+/// Strides count elements. Every primitive but `convert` needs a column stride of 1 and one of
+/// the stored types.
+struct Matrix {
+  const void* data = nullptr;
+  DType dtype = DType::float32;
+  int64_t count = 0;
+  int64_t width = 0;
+  int64_t stride = 0;
+  int64_t column_stride = 1;
+
+  template <class T>
+  NEARMOST_SHARED const T* row(int64_t number) const {
+    return static_cast<const T*>(data) + number * stride;
+  }
+
+  /// `rows` rows from `first` on, taking every `step`-th.
+  Matrix slice(int64_t first, int64_t rows, int64_t step = 1) const {
+    const char* start = static_cast<const char*>(data) + first * stride * size_of(dtype);
+    return {start, dtype, rows, width, stride * step, column_stride};
+  }
+
+  bool has_plain_rows() const { return column_stride == 1 || width == 1; }
+  bool is_dense() const { return has_plain_rows() && (stride == width || count <= 1); }
+};
+
+/// Some rows of a matrix: those listed, or else a run that starts at `first`.
+struct Selection {
+  int64_t first = 0;
+  int64_t count = 0;
+  const int64_t* listed = nullptr;
+
+  NEARMOST_SHARED int64_t operator[](int64_t place) const {
+    return listed != nullptr ? listed[first + place] : first + place;
+  }
+};
+
+}  // namespace nearmost

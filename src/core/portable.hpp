@@ -1,0 +1,46 @@
+// Small helpers for code that both the host compiler and nvcc build.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <limits>
+
+#ifdef __CUDACC__
+#define NEARMOST_SHARED __host__ __device__ __forceinline__
+#else
+#define NEARMOST_SHARED inline __attribute__((always_inline))
+#endif
+
+namespace nearmost {
+
+using std::int16_t;
+using std::int32_t;
+using std::int64_t;
+using std::int8_t;
+using std::uint16_t;
+using std::uint32_t;
+using std::uint64_t;
+using std::uint8_t;
+
+inline constexpr float kFloatInfinity = std::numeric_limits<float>::infinity();
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kLargestDouble = std::numeric_limits<double>::max();
+
+template <class To, class From>
+NEARMOST_SHARED To from_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+NEARMOST_SHARED constexpr int64_t divide_up(int64_t value, int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+NEARMOST_SHARED constexpr int64_t round_up(int64_t value, int64_t multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+}  // namespace nearmost
