@@ -1,0 +1,47 @@
+// The interface of an int8 tile kernel. Files built for one instruction set include only this, so
+// that no shared inline function is compiled with instructions that a machine may lack.
+#pragma once
+
+#include <cstdint>
+
+namespace nearmost::cpu {
+
+/// Codes are stored in *panels* of a few rows: word 0 of each row, then word 1 of each, and so on.
+/// A word is four codes, so one vector holds the same four columns of several rows.
+inline constexpr int kWordBytes = 4;
+/// No product, with or without its bias, reaches this.
+inline constexpr std::int32_t kUnreachable = INT32_MAX;
+
+struct Hit {
+  std::int32_t product;  ///< with the bias
+  std::uint16_t query;
+  std::uint16_t row;
+};
+
+struct TileTask {
+  const std::int8_t* rows;  ///< aligned to a cache line
+  int row_count;            ///< whole panels
+  const std::int8_t* queries;
+  int query_count;
+  int words;
+  const std::int32_t* least;  ///< by query: the least biased product that is a hit
+  Hit* hits;                  ///< room for every pair
+};
+
+struct Int8Kernel {
+  int panel_rows;
+  int panel_queries;
+  int largest_query_code;
+  int row_bias;  ///< 128 where the instruction takes one side unsigned, else 0
+  /// Returns the end of the hits.
+  Hit* (*run)(const TileTask& task);
+};
+
+extern const Int8Kernel kAvx512Vnni;
+extern const Int8Kernel kAvxVnni;
+extern const Int8Kernel kAvx2;
+extern const Int8Kernel kNeonDot;
+extern const Int8Kernel kNeon;
+extern const Int8Kernel kPortable;
+
+}  // namespace nearmost::cpu

@@ -1,0 +1,112 @@
+// The int8 tile, written once: products in registers, then one comparison for each query.
+//
+// An instruction set `Isa` supplies Vector (of int32 lanes), kVectors and kQueries (the register
+// tile), kLargestQueryCode, kRowBias, dot(sums, rows, query) and at_least(sums, least), a lane
+// mask.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/int8/kernel.hpp"
+
+namespace nearmost::cpu {
+
+// Declared with 32-bit lanes, accumulators stay in registers; as __m512i, g++ 12 spills them.
+using Int32x4 = std::int32_t __attribute__((vector_size(16)));
+using Int32x8 = std::int32_t __attribute__((vector_size(32)));
+using Int32x16 = std::int32_t __attribute__((vector_size(64)));
+
+template <class Isa>
+class Int8Tile {
+  using Vector = typename Isa::Vector;
+  using Stored __attribute__((may_alias)) = Vector;
+  static constexpr int kLanes = sizeof(Vector) / kWordBytes;
+  static constexpr int kVectors = Isa::kVectors;
+  static constexpr int kPanelRows = kVectors * kLanes;
+
+ public:
+  static constexpr Int8Kernel kernel() {
+    return {kPanelRows, Isa::kQueries, Isa::kLargestQueryCode, Isa::kRowBias, &run};
+  }
+
+ private:
+  static Hit* run(const TileTask& task) {
+    Hit* hits = task.hits;
+    for (int row = 0; row < task.row_count; row += kPanelRows) {
+      for (int query = 0; query < task.query_count; query += Isa::kQueries) {
+        hits = run_up_to<Isa::kQueries>(task, row, query, hits);
+      }
+    }
+    return hits;
+  }
+
+  template <int Queries>
+  static Hit* run_up_to(const TileTask& task, int row, int query, Hit* hits) {
+    if constexpr (Queries > 1) {
+      if (task.query_count - query < Queries) return run_up_to<Queries - 1>(task, row, query, hits);
+    }
+    bool is_open = false;
+    for (int i = 0; i < Queries; ++i) is_open |= task.least[query + i] != kUnreachable;
+    return is_open ? run_panels<Queries>(task, row, query, hits) : hits;
+  }
+
+  template <int Queries>
+  static Hit* run_panels(const TileTask& task, int row, int query, Hit* hits) {
+    const std::ptrdiff_t bytes = std::ptrdiff_t{task.words} * kWordBytes;
+    const std::int8_t* rows = task.rows + row * bytes;
+    const std::int8_t* queries = task.queries + query * bytes;
+
+    Vector sums[Queries][kVectors] = {};
+    for (int word = 0; word < task.words; ++word) {
+      Vector loaded[kVectors];
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) {
+        // With one query the loop is bound by memory, and the hardware stops at each page's end.
+        if constexpr (Queries <= 2) __builtin_prefetch(rows + kPrefetchBytes);
+        loaded[v] = *reinterpret_cast<const Stored*>(rows);
+        rows += sizeof(Vector);
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < Queries; ++i) {
+        std::int32_t codes = 0;
+        __builtin_memcpy(&codes, queries + std::ptrdiff_t{i} * kWordBytes, kWordBytes);
+#pragma GCC unroll 8
+        for (int v = 0; v < kVectors; ++v) {
+          sums[i][v] = Isa::dot(sums[i][v], loaded[v], Vector{} + codes);
+        }
+      }
+      queries += Isa::kQueries * kWordBytes;
+    }
+
+#pragma GCC unroll 16
+    for (int i = 0; i < Queries; ++i) {
+      const Vector least = Vector{} + task.least[query + i];
+      Vector most = sums[i][0];
+#pragma GCC unroll 8
+      for (int v = 1; v < kVectors; ++v) most = most > sums[i][v] ? most : sums[i][v];
+      if (__builtin_expect(Isa::at_least(most, least) == 0, 1)) continue;
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) {
+        hits = emit(sums[i][v], least, query + i, row + v * kLanes, hits);
+      }
+    }
+    return hits;
+  }
+
+  __attribute__((always_inline)) static Hit* emit(Vector sums, Vector least, int query, int row,
+                                                  Hit* hits) {
+    alignas(Vector) std::int32_t products[kLanes];
+    *reinterpret_cast<Stored*>(products) = sums;
+    for (unsigned lanes = Isa::at_least(sums, least); lanes != 0; lanes &= lanes - 1) {
+      const int lane = __builtin_ctz(lanes);
+      *hits++ = {products[lane], static_cast<std::uint16_t>(query),
+                 static_cast<std::uint16_t>(row + lane)};
+    }
+    return hits;
+  }
+
+  static constexpr int kPrefetchBytes = 4096;
+};
+
+}  // namespace nearmost::cpu

@@ -1,0 +1,178 @@
+// scan: the direct path's float32 tile, with its test applied in registers.
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "backends/cpu/queue.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/scan.cpp"
+#include <hwy/foreach_target.h>  // must come before highway.h
+#include <hwy/highway.h>
+
+#include "backends/cpu/rows-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace nearmost::cpu::HWY_NAMESPACE {
+
+// The register tile: as many sums as leave room for the operands.
+inline constexpr int kVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
+inline constexpr int kQueries = HWY_TARGET == HWY_AVX3 ? 6 : 5;
+inline constexpr int64_t kPanelRows = kVectors * kFloatLanes;
+
+/// A few placed rows, transposed so that one vector holds one column of several.
+class Panel {
+ public:
+  explicit Panel(const SegmentView& segment)
+      : segment_(segment),
+        placed_(round_up(segment.rows.width, kColumnPadding)),
+        columns_(segment.rows.width) {}
+
+  template <class Value>
+  void load(RowReader<Value>& reader, const Slot* slots) {
+    const Frame& frame = segment_.frame;
+    slots_ = slots;
+    widest_allowance_ = 0;
+    for (int64_t i = 0; i < kPanelRows; ++i) {
+      const Slot& slot = slots[i];
+      if (i + 2 < kPanelRows && slots[i + 2].row != kNoRow) reader.prefetch(slots[i + 2].row);
+      if (slot.row == kNoRow || slot.radius == kWildRadius) {
+        std::fill(placed_.begin(), placed_.end(), 0.0F);
+      } else {
+        place(frame, reader.read(slot.row), segment_.weight(slot.row), true, placed_.data());
+      }
+      for (int64_t column = 0; column < frame.width; ++column) {
+        columns_[column].rows[i] = placed_[column];
+      }
+      allowances_[i] = direct_allowance(frame, slot);
+      widest_allowance_ = std::max(widest_allowance_, allowances_[i]);
+    }
+  }
+
+  template <bool IsDot>
+  void test(const Batch& batch, const float* reaches, int64_t first, int64_t end) const {
+    const Floats floats;
+    const float* queries[kQueries];
+    FloatVector sums[kQueries][kVectors];
+#pragma GCC unroll 8
+    for (int i = 0; i < kQueries; ++i) {
+      queries[i] = batch.placed + std::min(first + i, end - 1) * batch.padded_width;
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) sums[i][v] = hn::Zero(floats);
+    }
+
+    const Column* columns = columns_.data();
+    for (int64_t column = 0, width = segment_.rows.width; column < width; ++column) {
+#pragma GCC unroll 8
+      for (int i = 0; i < kQueries; ++i) {
+        const FloatVector query = hn::Set(floats, queries[i][column]);
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v) {
+          const FloatVector rows = hn::Load(floats, &columns[column].rows[v * kFloatLanes]);
+          const FloatVector difference = hn::Sub(rows, query);
+          sums[i][v] = IsDot ? hn::NegMulAdd(rows, query, sums[i][v])
+                             : hn::MulAdd(difference, difference, sums[i][v]);
+        }
+      }
+    }
+
+#pragma GCC unroll 8
+    for (int i = 0; i < kQueries; ++i) {
+      const int64_t query = first + i;
+      if (query >= end) break;
+      FloatVector least = sums[i][0];
+#pragma GCC unroll 4
+      for (int v = 1; v < kVectors; ++v) least = hn::Min(least, sums[i][v]);
+      const float bound = direct_bound(segment_.frame, reaches[query], widest_allowance_);
+      if (HWY_LIKELY(hn::AllFalse(floats, hn::Le(least, hn::Set(floats, bound))))) continue;
+      Column kept;
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) hn::Store(sums[i][v], floats, &kept.rows[v * kFloatLanes]);
+      emit(batch, query, reaches[query], bound, kept);
+    }
+  }
+
+ private:
+  struct alignas(sizeof(FloatVector)) Column {
+    std::array<float, kPanelRows> rows;
+  };
+
+  HWY_NOINLINE void emit(const Batch& batch, int64_t query, float reach, float widest_bound,
+                         const Column& sums) const {
+    for (int64_t i = 0; i < kPanelRows; ++i) {
+      if (sums.rows[i] > widest_bound) continue;
+      const uint32_t row = slots_[i].row;
+      if (row == kNoRow || sums.rows[i] > direct_bound(segment_.frame, reach, allowances_[i]))
+        continue;
+      if (loses_tie(batch.encoded[query], segment_.first_id + row, batch.worst(query))) continue;
+      append(batch.chosen, query, row);
+    }
+  }
+
+  const SegmentView& segment_;
+  const Slot* slots_ = nullptr;
+  std::vector<float> placed_;
+  std::vector<Column> columns_;
+  std::array<float, kPanelRows> allowances_{};
+  float widest_allowance_ = 0;
+};
+
+template <class Value>
+void scan_tiles(const SegmentView& segment, const Batch& batch, const float* reaches,
+                TileRange tiles, int64_t first_query, int64_t end_query) {
+  RowReader<Value> reader(segment.rows);
+  Panel panel(segment);
+  for (int64_t tile = tiles.first; tile < tiles.first + tiles.count; ++tile) {
+    if (is_redundant(segment.tiles[tile], batch.needed())) continue;
+    for (int64_t slot = tile * kTileRows; slot < (tile + 1) * kTileRows; slot += kPanelRows) {
+      panel.load(reader, segment.slots + slot);
+      for (int64_t query = first_query; query < end_query; query += kQueries) {
+        if (batch.metric == Metric::dot) {
+          panel.test<true>(batch, reaches, query, end_query);
+        } else {
+          panel.test<false>(batch, reaches, query, end_query);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace nearmost::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace nearmost::cpu {
+
+void CpuQueue::scan(const SegmentView& segment, const Batch& batch, TileRange tiles) {
+  const auto kernel = segment.rows.dtype == DType::float64
+                          ? NEARMOST_FOR_VECTORS(target_.vectors, scan_tiles<double>)
+                          : NEARMOST_FOR_VECTORS(target_.vectors, scan_tiles<float>);
+  const int64_t queries = batch.queries.count;
+  std::vector<float> reaches(queries);
+  for (int64_t query = 0; query < queries; ++query) {
+    reaches[query] = batch.limit(segment.frame, query) + batch.encoded[query].drift;
+  }
+
+  // Loading a tile costs as much as testing it for this many queries, so the queries are split
+  // only when there are too few tiles to go round.
+  constexpr int64_t kLoadQueries = 48;
+  const int64_t parts =
+      std::min(divide_up(thread_count(), tiles.count), divide_up(queries, kLoadQueries));
+  const int64_t part = divide_up(queries, parts);
+  const auto terms =
+      static_cast<double>((part + kLoadQueries) * kTileRows * (segment.rows.width + 4));
+  parallel(parts * tiles.count, 4 * terms / target_.sieve_rate * 1e9,
+           [&](int64_t begin, int64_t end) {
+             while (begin < end) {
+               const int64_t first = begin / tiles.count * part;
+               const int64_t tile = begin % tiles.count;
+               const int64_t count = std::min(end - begin, tiles.count - tile);
+               kernel(segment, batch, reaches.data(), {tiles.first + tile, count}, first,
+                      std::min(first + part, queries));
+               begin += count;
+             }
+           });
+}
+
+}  // namespace nearmost::cpu
+#endif

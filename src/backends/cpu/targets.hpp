@@ -1,0 +1,38 @@
+// The instruction sets that the CPU back end is built for, and which of them this machine runs.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <vector>
+
+#include "backends/cpu/int8/kernel.hpp"
+
+namespace nearmost::cpu {
+
+/// Which of Highway's targets runs the floating-point kernels.
+enum class Vectors : std::uint8_t { avx512, avx2, baseline };
+
+struct Target {
+  const char* name;
+  Vectors vectors;
+  const Int8Kernel* int8;
+  double sieve_rate;  ///< multiply-adds a second on one core, roughly
+};
+
+/// Fastest first.
+std::vector<Target> supported_targets();
+
+template <class Function>
+Function for_vectors(Vectors vectors, Function baseline, std::type_identity_t<Function> avx2,
+                     std::type_identity_t<Function> avx512) {
+  const Function best = vectors == Vectors::avx512 ? avx512 : avx2;
+  return vectors != Vectors::baseline && best != nullptr ? best : baseline;
+}
+
+}  // namespace nearmost::cpu
+
+// Highway's own dispatch has one choice for the process and lives in its shared library. Choosing
+// here gives each variant its own, and needs only Highway's headers.
+#define NEARMOST_FOR_VECTORS(vectors, function)                                   \
+  for_vectors(vectors, &HWY_STATIC_DISPATCH(function), HWY_CHOOSE_AVX2(function), \
+              HWY_CHOOSE_AVX3(function))

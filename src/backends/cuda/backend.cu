@@ -1,0 +1,111 @@
+// NVIDIA GPUs as devices: finding and describing them.
+#include <string>
+
+#include "backends/cuda/codes.cuh"
+#include "backends/cuda/queue.cuh"
+#include "core/message.hpp"
+#include "nearmost/error.hpp"
+
+namespace nearmost {
+namespace cuda {
+namespace {
+
+std::string version_text(int version) { return message(version / 1000, ".", version % 1000 / 10); }
+
+int driver_version() {
+  int version = 0;
+  return cudaDriverGetVersion(&version) == cudaSuccess ? version : 0;
+}
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(const Gpu& gpu, const cudaDeviceProp& properties)
+      : gpu_(gpu), properties_(properties) {}
+
+  std::string name() const override { return "cuda:" + std::to_string(gpu_.index); }
+  std::string variant() const override { return gpu_.use_wgmma ? "wgmma" : "mma"; }
+  Memory memory() const override { return Memory::cuda(gpu_.index); }
+
+  Traits traits() const override {
+    return {.code_padding = kStepBytes,
+            .query_padding = kTileRows,
+            .batch_queries = 16384,
+            .scratch_bytes = gpu_.pool->scratch_bytes(),
+            .round_cost = 100'000,
+            .encode_cost = 3,
+            .small_job = 100'000'000,
+            .sieve_rate = gpu_.multiprocessors * (gpu_.use_wgmma ? 4e12 : 1.5e12)};
+  }
+
+  DeviceInfo info() const override {
+    const OnDevice current(gpu_.index);
+    size_t free = 0;
+    size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "reading the GPU's free memory");
+    DeviceInfo info;
+    info.name = name();
+    info.backend = "cuda";
+    info.vendor = "NVIDIA";
+    info.model = properties_.name;
+    info.driver = "CUDA " + version_text(driver_version());
+    info.compute_units = gpu_.multiprocessors;
+    info.total_memory = static_cast<int64_t>(total);
+    info.free_memory = static_cast<int64_t>(free);
+    info.features = {"f64", "f16", "int8", "tensor_cores"};
+    if (properties_.integrated != 0) info.features.emplace_back("unified_memory");
+    return info;
+  }
+
+  std::unique_ptr<Queue> open(const CudaStream& stream, Checkpoint /*checkpoint*/) override {
+    void* handle = stream.device == gpu_.index ? stream.handle : nullptr;
+    return std::make_unique<CudaQueue>(gpu_, static_cast<cudaStream_t>(handle));
+  }
+
+ private:
+  Gpu gpu_;
+  cudaDeviceProp properties_;
+};
+
+void add_gpu(int index, Discovery& found) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
+  if (properties.major < 8) {
+    found.why_none = message(properties.name, " has compute capability ", properties.major, ".",
+                             properties.minor, "; nearmost needs 8.0 or later");
+    return;
+  }
+  Gpu gpu{index, properties.multiProcessorCount, true,
+          std::make_shared<MemoryPool>(index, static_cast<int64_t>(properties.totalGlobalMem))};
+#ifdef NEARMOST_WGMMA
+  if (properties.major == 9)
+    found.backends.push_back(std::make_unique<CudaBackend>(gpu, properties));
+#endif
+  gpu.use_wgmma = false;
+  found.backends.push_back(std::make_unique<CudaBackend>(gpu, properties));
+}
+
+}  // namespace
+}  // namespace cuda
+
+Discovery discover_cuda() {
+  Discovery found;
+  const int driver = cuda::driver_version();
+  if (driver == 0) {
+    found.why_none = "no NVIDIA driver is installed";
+  } else if (driver / 1000 < CUDART_VERSION / 1000) {
+    found.why_none =
+        message("the NVIDIA driver supports CUDA ", cuda::version_text(driver),
+                ", and this build needs ", CUDART_VERSION / 1000, ".0; update the driver");
+  } else {
+    try {
+      int count = 0;
+      cuda::check(cudaGetDeviceCount(&count), "looking for GPUs");
+      for (int index = 0; index < count; ++index) cuda::add_gpu(index, found);
+    } catch (const DeviceError& error) {
+      found.why_none = error.what();
+    }
+  }
+  return found;
+}
+
+}  // namespace nearmost

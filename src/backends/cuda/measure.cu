@@ -1,0 +1,101 @@
+// measure: canonical distances, summed in float64 in an order that depends on the width alone.
+#include <algorithm>
+
+#include "backends/cuda/rows.cuh"
+
+namespace nearmost::cuda {
+namespace {
+
+constexpr int kMostThreads = 128;
+
+template <Metric Kind, class T>
+__device__ Sums sum_pair(const double* query, const T* row, int64_t width) {
+  Sums sums;
+  for_each_quad(row, width, [&](int64_t column, const Quad<T>& quad) {
+    const Quad<double> queries = load_padded(query, column);
+#pragma unroll
+    for (int i = 0; i < kQuad; ++i)
+      accumulate(Kind, queries.values[i], value_of(quad.values[i]), sums);
+  });
+  sums.cross = team_sum(sums.cross);
+  if constexpr (Kind == Metric::cosine) {
+    sums.query = team_sum(sums.query);
+    sums.row = team_sum(sums.row);
+  }
+  return sums;
+}
+
+// Out of line, so that this rare case costs the usual one no registers.
+template <class T>
+__device__ __noinline__ double measure_rescaled(Metric metric, const double* query, const T* row,
+                                                int64_t width) {
+  return rescaled_distance(metric, query, row, width);
+}
+
+__device__ bool is_excluded(const Exclusions& exclusions, int64_t query, int64_t id) {
+  bool is_listed = exclusions.is_own(query, id);
+  if (exclusions.ids.width == 0) return is_listed;
+  const auto* ids = exclusions.ids.row<int64_t>(query);
+  for (int64_t i = team_lane(); i < exclusions.ids.width; i += kTeamLanes)
+    is_listed |= ids[i] == id;
+  return __any_sync(team_mask(), is_listed) != 0;
+}
+
+/// A team measures a pair. Blocks along x take different queries, and along y share one's rows.
+template <Metric Kind, class T>
+__global__ void __launch_bounds__(kMostThreads, 8)
+    measure_rows(SegmentView segment, Batch batch, RowChoice rows) {
+  const int64_t query = blockIdx.x;
+  const int64_t count = rows.chosen ? batch.chosen.counts[query] : rows.count;
+  const int64_t number = batch.queries[query];
+  const int64_t width = segment.rows.width;
+  const double* query_values = batch.values + query * batch.padded_width;
+  const Neighbor worst = batch.worst(query);
+  if (blockIdx.y == 0 && threadIdx.x == 0 && count > 0) add_to(batch.status->rows_measured, count);
+
+  const int teams = blockDim.x / kTeamLanes;
+  const bool is_sparse = rows.chosen && gridDim.y > 1;
+  if (team_in_block() == 0 && blockIdx.y * teams < count) team_prefetch(query_values, width);
+  for (int64_t i = blockIdx.y * teams + team_in_block(); i < count; i += gridDim.y * teams) {
+    const int64_t row =
+        rows.chosen ? batch.chosen.of(query)[i] : rows.first + number * rows.shift + i;
+    const T* row_values = segment.rows.row<T>(row);
+    if (is_sparse) team_prefetch(row_values, width);
+    const Sums sums = sum_pair<Kind>(query_values, row_values, width);
+    const double distance = is_sound(Kind, sums, batch.float64_result)
+                                ? finish(Kind == Metric::euclidean ? batch.metric : Kind, sums)
+                                : measure_rescaled(batch.metric, query_values, row_values, width);
+    const int64_t id = segment.first_id + row;
+    const Neighbor neighbor{key_of(distance, batch.float64_result), static_cast<uint64_t>(id)};
+    if (distance != distance) {
+      if (team_lane() == 0) lower_to(batch.status->first_bad_id, id);
+    } else if (neighbor < worst && !is_excluded(batch.exclusions, number, id) && team_lane() == 0) {
+      append(batch.found, query, neighbor);
+    }
+  }
+}
+
+}  // namespace
+
+void CudaQueue::measure(const SegmentView& segment, const Batch& batch, RowChoice rows) {
+  // Enough blocks to fill the chip several times over, so that the last ones matter little.
+  constexpr int64_t kBlocksPerMultiprocessor = 32;
+  // The host does not know how many rows were chosen; it is seldom more than this many times k.
+  constexpr int64_t kChosenPerNeighbor = 32;
+  const int64_t usual = rows.chosen ? batch.needed() : rows.count;
+  const int64_t most = rows.chosen ? kChosenPerNeighbor * usual : usual;
+  const int threads = threads_per_query(batch, usual * kTeamLanes, kMostThreads);
+  const int64_t shares =
+      std::min(divide_up(gpu_.multiprocessors * kBlocksPerMultiprocessor, batch.queries.count),
+               divide_up(most, threads / kTeamLanes));
+  const dim3 blocks(blocks_for(batch.queries.count, 1), blocks_for(shares, 1));
+  with_stored_type(segment.rows.dtype, [&](auto element) {
+    using T = decltype(element);
+    const auto kernel = is_euclidean(batch.metric)    ? measure_rows<Metric::euclidean, T>
+                        : batch.metric == Metric::dot ? measure_rows<Metric::dot, T>
+                                                      : measure_rows<Metric::cosine, T>;
+    launch("measure", kernel, {blocks, threads}, segment, batch, rows);
+  });
+}
+
+}  // namespace nearmost::cuda

@@ -1,0 +1,112 @@
+// A CUDA stream as a queue. Each primitive is defined, below its kernel, in the file of its name.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <string_view>
+
+#include "backends/backend.hpp"
+#include "backends/cuda/memory_pool.cuh"
+
+namespace nearmost::cuda {
+
+inline constexpr int kWarp = 32;
+inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
+
+/// Throws DeviceError, saying what was being done.
+void check(cudaError_t error, std::string_view action);
+
+/// Makes a GPU current for a scope.
+class OnDevice {
+ public:
+  explicit OnDevice(int index);
+  OnDevice(const OnDevice&) = delete;
+  OnDevice& operator=(const OnDevice&) = delete;
+  ~OnDevice();
+
+ private:
+  int index_;
+  int previous_ = 0;
+};
+
+struct Gpu {
+  int index;
+  int multiprocessors;
+  bool use_wgmma;
+  std::shared_ptr<MemoryPool> pool;
+};
+
+struct Launch {
+  dim3 blocks;
+  int threads;
+  int shared_bytes = 0;
+};
+
+class CudaQueue final : public Queue {
+ public:
+  CudaQueue(const Gpu& gpu, cudaStream_t stream) : gpu_(gpu), stream_(stream) {}
+
+  Buffer allocate(int64_t bytes, Use use) override;
+  void copy(void* to, const void* from, int64_t bytes) override;
+  void fill(void* to, uint8_t value, int64_t bytes) override;
+  void wait() override;
+
+  void convert(const Conversion& conversion) override;
+  void survey(const SegmentView& segment, const Survey& survey) override;
+  void sort(uint64_t* keys, uint32_t* order, int64_t count) override;
+  void encode(const SegmentView& segment, const Survey& survey, TileOrder order) override;
+  void encode_queries(const Frame& frame, const Batch& batch) override;
+  void sieve(const SegmentView& segment, const Batch& batch, TileRange tiles) override;
+  void shortlist(const SegmentView& segment, const Batch& batch, bool all) override;
+  void scan(const SegmentView& segment, const Batch& batch, TileRange tiles) override;
+  void measure(const SegmentView& segment, const Batch& batch, RowChoice rows) override;
+  void select(const Batch& batch) override;
+  void report(const Batch& batch, const Report& report) override;
+
+ private:
+  void sieve_few(const SegmentView& segment, const Batch& batch, TileRange tiles);
+  void sieve_mma(const SegmentView& segment, const Batch& batch, TileRange tiles);
+  void sieve_wgmma(const SegmentView& segment, const Batch& batch, TileRange tiles);
+
+  /// Threads for a kernel that gives each query a block: enough for `wanted` items at a time, and
+  /// more where few queries would leave the chip idle.
+  int threads_per_query(const Batch& batch, int64_t wanted, int most) const;
+
+  template <class... Parameters>
+  void launch(const char* name, void (*kernel)(Parameters...), const Launch& shape,
+              const std::type_identity_t<Parameters>&... arguments) {
+    constexpr int kDefaultSharedLimit = 47 << 10;
+    if (shape.blocks.x == 0) return;
+    const OnDevice current(gpu_.index);
+    if (shape.shared_bytes > kDefaultSharedLimit) {
+      check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 shape.shared_bytes),
+            name);
+    }
+    kernel<<<shape.blocks, shape.threads, shape.shared_bytes, stream_>>>(arguments...);
+    check(cudaGetLastError(), name);
+  }
+
+  const Gpu& gpu_;
+  cudaStream_t stream_;
+};
+
+inline unsigned blocks_for(int64_t items, int64_t per_block) {
+  return static_cast<unsigned>(divide_up(items, per_block));
+}
+
+template <class T>
+__device__ void append(const Lists<T>& lists, int64_t query, const T& item) {
+  const uint32_t place = atomicAdd(&lists.counts[query], 1U);
+  if (place < lists.capacity) lists.of(query)[place] = item;
+}
+
+__device__ inline uint64_t add_to(uint64_t& counter, uint64_t amount) {
+  return atomicAdd(reinterpret_cast<unsigned long long*>(&counter), amount);
+}
+
+__device__ inline void lower_to(uint64_t& least, uint64_t value) {
+  atomicMin(reinterpret_cast<unsigned long long*>(&least), value);
+}
+
+}  // namespace nearmost::cuda

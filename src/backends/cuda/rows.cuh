@@ -1,0 +1,118 @@
+// Reading rows of any stored type, eight lanes to a row, and placing them in a frame.
+#pragma once
+
+#include "backends/bounds.hpp"
+#include "backends/cuda/ptx.cuh"
+#include "backends/cuda/queue.cuh"
+#include "core/element.hpp"
+
+namespace nearmost::cuda {
+
+/// A *team* of lanes shares a row, four columns (a quad) to a lane. Eight lanes read whole cache
+/// lines of float32, and leave a warp four rows to have in flight.
+inline constexpr int kTeamLanes = 8;
+inline constexpr int kQuad = 4;
+static_assert(kTeamLanes * kQuad == kColumnPadding);
+
+template <class T>
+struct alignas(sizeof(T) < 4 ? kQuad * sizeof(T) : 16) Quad {
+  T values[kQuad];
+};
+
+__device__ inline int team_lane() { return threadIdx.x % kTeamLanes; }
+__device__ inline int team_in_block() { return threadIdx.x / kTeamLanes; }
+__device__ inline unsigned team_mask() {
+  return 0xFFU << (threadIdx.x % kWarp / kTeamLanes * kTeamLanes);
+}
+
+/// Every lane gets the same bits.
+template <class T, class Combine>
+__device__ T team_reduce(T value, Combine combine) {
+#pragma unroll
+  for (int distance = kTeamLanes / 2; distance > 0; distance /= 2) {
+    value = combine(value, __shfl_xor_sync(team_mask(), value, distance));
+  }
+  return value;
+}
+
+template <class T>
+__device__ T team_sum(T value) {
+  return team_reduce(value, [](T a, T b) { return a + b; });
+}
+
+template <class T>
+__device__ bool has_whole_quads(const T* row, int64_t width) {
+  return width % kQuad == 0 && reinterpret_cast<uintptr_t>(row) % alignof(Quad<T>) == 0;
+}
+
+/// Columns past the width read as zero.
+template <class T>
+__device__ Quad<T> load_quad(const T* row, int64_t column, int64_t width, bool whole_quads) {
+  Quad<T> quad{};
+  if (whole_quads) {
+    if (column < width) quad = *reinterpret_cast<const Quad<T>*>(row + column);
+    return quad;
+  }
+#pragma unroll
+  for (int i = 0; i < kQuad; ++i) {
+    if (column + i < width) quad.values[i] = row[column + i];
+  }
+  return quad;
+}
+
+/// For arrays that are padded to kColumnPadding.
+template <class T>
+__device__ Quad<T> load_padded(const T* row, int64_t column) {
+  return *reinterpret_cast<const Quad<T>*>(row + column);
+}
+
+/// Starts a row on its way to the cache. With few rows in flight, reading one takes a trip to
+/// memory for every few lines, and this makes them one.
+template <class T>
+__device__ void team_prefetch(const T* row, int64_t width) {
+  constexpr int kLine = 128 / sizeof(T);
+  constexpr int64_t kMostColumns = 64 * kLine;
+  for (int column = team_lane() * kLine; column < min(width, kMostColumns);
+       column += kTeamLanes * kLine) {
+    ptx::prefetch(row + column);
+  }
+}
+
+/// Calls `visit(column, quad)` for this lane's quads, in order, up to the padded width.
+template <class T, class Visit>
+__device__ void for_each_quad(const T* row, int64_t width, Visit visit) {
+  constexpr int kInFlight = sizeof(T) == 8 ? 2 : 4;
+  const bool whole_quads = has_whole_quads(row, width);
+  for (int64_t start = 0; start < width; start += kInFlight * kColumnPadding) {
+    const int64_t first = start + team_lane() * kQuad;
+    Quad<T> quads[kInFlight];
+    const auto load_all = [&](bool whole) {
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i)
+        quads[i] = load_quad(row, first + i * kColumnPadding, width, whole);
+    };
+    // One branch around all the loads, so that they are issued together.
+    whole_quads ? load_all(true) : load_all(false);
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      if (start + i * kColumnPadding < width) visit(first + i * kColumnPadding, quads[i]);
+    }
+  }
+}
+
+/// float((weight * row - centre) * unit), or with no centre float(weight * row).
+template <class T>
+__device__ Quad<float> place(const Frame& frame, const Quad<T>& quad, int64_t column, double weight,
+                             bool centred) {
+  const Quad<double> centre = centred ? load_padded(frame.centre, column) : Quad<double>{};
+  const double unit = centred ? frame.unit : 1;
+  Quad<float> placed;
+#pragma unroll
+  for (int i = 0; i < kQuad; ++i) {
+    const double value = value_of(quad.values[i]);
+    placed.values[i] = static_cast<float>(fma(value, weight, -centre.values[i]) * unit);
+  }
+  return placed;
+}
+
+}  // namespace nearmost::cuda

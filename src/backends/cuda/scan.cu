@@ -1,0 +1,134 @@
+// scan: the direct path's float32 tile, with its test applied in registers.
+#include "backends/cuda/rows.cuh"
+
+namespace nearmost::cuda {
+namespace {
+
+// A block takes kTileRows queries against one tile, and each thread kSide by kSide of the pairs.
+constexpr int kSide = 8;
+constexpr int kThreadsPerSide = kTileRows / kSide;
+constexpr int kThreads = kThreadsPerSide * kThreadsPerSide;
+constexpr int kTeams = kThreads / kTeamLanes;
+
+/// kColumnPadding columns of each line. The spare quad moves each line to other banks.
+using Lines = Quad<float>[kTileRows][kTeamLanes + 1];
+
+struct Shared {
+  Lines queries;
+  Lines rows;
+  float reaches[kTileRows];
+  float allowances[kTileRows];
+  uint32_t numbers[kTileRows];
+};
+
+template <class T>
+__device__ void load(const SegmentView& segment, const Batch& batch, int64_t first_query,
+                     int64_t start, Shared& shared) {
+  const int64_t width = segment.rows.width;
+  const int64_t column = start + team_lane() * kQuad;
+#pragma unroll 2
+  for (int line = team_in_block(); line < kTileRows; line += kTeams) {
+    const int64_t query = min(first_query + line, batch.queries.count - 1);
+    shared.queries[line][team_lane()] =
+        load_padded(batch.placed + query * batch.padded_width, column);
+
+    const uint32_t number = shared.numbers[line];
+    Quad<float> placed{};
+    if (number != kNoRow && shared.allowances[line] != kWildRadius) {
+      const T* row = segment.rows.row<T>(number);
+      const Quad<T> quad = load_quad(row, column, width, has_whole_quads(row, width));
+      placed = place(segment.frame, quad, column, segment.weight(number), true);
+    }
+    shared.rows[line][team_lane()] = placed;
+  }
+}
+
+__device__ int query_line(int i) { return threadIdx.x / kThreadsPerSide + i * kThreadsPerSide; }
+__device__ int row_line(int j) { return threadIdx.x % kThreadsPerSide + j * kThreadsPerSide; }
+
+template <bool IsDot>
+__device__ void multiply(const Shared& shared, int quads, float (&sums)[kSide][kSide]) {
+#pragma unroll 1
+  for (int quad = 0; quad < quads; ++quad) {
+    Quad<float> rows[kSide];
+#pragma unroll
+    for (int j = 0; j < kSide; ++j) rows[j] = shared.rows[row_line(j)][quad];
+#pragma unroll
+    for (int i = 0; i < kSide; ++i) {
+      const Quad<float> query = shared.queries[query_line(i)][quad];
+#pragma unroll
+      for (int c = 0; c < kQuad; ++c) {
+#pragma unroll
+        for (int j = 0; j < kSide; ++j) {
+          const float difference = query.values[c] - rows[j].values[c];
+          sums[i][j] = IsDot ? fmaf(-query.values[c], rows[j].values[c], sums[i][j])
+                             : fmaf(difference, difference, sums[i][j]);
+        }
+      }
+    }
+  }
+}
+
+__device__ void test(const SegmentView& segment, const Batch& batch, int64_t first_query,
+                     const Shared& shared, const float (&sums)[kSide][kSide]) {
+  uint64_t kept = 0;
+#pragma unroll
+  for (int i = 0; i < kSide; ++i) {
+#pragma unroll
+    for (int j = 0; j < kSide; ++j) {
+      const float bound = direct_bound(segment.frame, shared.reaches[query_line(i)],
+                                       shared.allowances[row_line(j)]);
+      if (sums[i][j] <= bound) kept |= uint64_t{1} << (i * kSide + j);
+    }
+  }
+  for (; kept != 0; kept &= kept - 1) {
+    const int pair = __ffsll(static_cast<long long>(kept)) - 1;
+    const int64_t query = first_query + query_line(pair / kSide);
+    const uint32_t row = shared.numbers[row_line(pair % kSide)];
+    if (query < batch.queries.count && row != kNoRow &&
+        !loses_tie(batch.encoded[query], segment.first_id + row, batch.worst(query))) {
+      append(batch.chosen, query, row);
+    }
+  }
+}
+
+template <bool IsDot, class T>
+__global__ void __launch_bounds__(kThreads, 2)
+    scan_tiles(SegmentView segment, Batch batch, int64_t first_tile, unsigned query_tiles) {
+  __shared__ Shared shared;
+  const int64_t tile = first_tile + blockIdx.x / query_tiles;
+  const int64_t first_query = int64_t{blockIdx.x % query_tiles} * kTileRows;
+  if (is_redundant(segment.tiles[tile], batch.needed())) return;
+
+  if (const int line = threadIdx.x; line < kTileRows) {
+    const Slot slot = segment.slots[tile * kTileRows + line];
+    shared.numbers[line] = slot.row;
+    shared.allowances[line] = direct_allowance(segment.frame, slot);
+    const int64_t query = min(first_query + line, batch.queries.count - 1);
+    shared.reaches[line] = batch.limit(segment.frame, query) + batch.encoded[query].drift;
+  }
+
+  float sums[kSide][kSide] = {};
+  const auto width = static_cast<int>(segment.rows.width);
+  for (int start = 0; start < width; start += kColumnPadding) {
+    __syncthreads();
+    load<T>(segment, batch, first_query, start, shared);
+    __syncthreads();
+    multiply<IsDot>(shared, min(kTeamLanes, (width - start + kQuad - 1) / kQuad), sums);
+  }
+  test(segment, batch, first_query, shared, sums);
+}
+
+}  // namespace
+
+void CudaQueue::scan(const SegmentView& segment, const Batch& batch, TileRange tiles) {
+  const unsigned query_tiles = blocks_for(batch.queries.count, kTileRows);
+  with_stored_type(segment.rows.dtype, [&](auto element) {
+    using T = decltype(element);
+    const auto kernel = batch.metric == Metric::dot ? scan_tiles<true, T> : scan_tiles<false, T>;
+    launch("scan", kernel, {blocks_for(query_tiles * tiles.count, 1), kThreads}, segment, batch,
+           tiles.first, query_tiles);
+  });
+}
+
+}  // namespace nearmost::cuda

@@ -1,0 +1,89 @@
+// select: merges each query's newly measured rows into its sorted k best.
+#include "backends/cuda/queue.cuh"
+
+namespace nearmost::cuda {
+namespace {
+
+constexpr int kMostThreads = 1024;
+/// A block sorts this many rows for each of its threads at a time.
+constexpr int kPerThread = 2;
+
+__device__ int64_t count_below(const Neighbor* sorted, int64_t count, const Neighbor& value) {
+  int64_t low = 0;
+  while (count > 0) {
+    const int64_t half = count / 2;
+    const bool is_below = sorted[low + half] < value;
+    low += is_below ? half + 1 : 0;
+    count = is_below ? count - half - 1 : half;
+  }
+  return low;
+}
+
+/// Loads `count` rows into `sorted` and sorts them with a bitonic network.
+__device__ void load_sorted(const Neighbor* found, int count, Neighbor* sorted) {
+  const int size = count == 1 ? 1 : 1 << (32 - __clz(count - 1));
+  for (int i = threadIdx.x; i < size; i += blockDim.x)
+    sorted[i] = i < count ? found[i] : Neighbor::none();
+  __syncthreads();
+  const int pair = threadIdx.x;
+  for (int run = 2; run <= size; run *= 2) {
+    for (int gap = run / 2; gap > 0; gap /= 2) {
+      const int low = 2 * pair - (pair & (gap - 1));
+      if (2 * pair < size) {
+        const Neighbor first = sorted[low];
+        const Neighbor second = sorted[low + gap];
+        if ((second < first) == ((low & run) == 0)) {
+          sorted[low] = second;
+          sorted[low + gap] = first;
+        }
+      }
+      __syncthreads();
+    }
+  }
+}
+
+/// Each row's new place is its old one plus the rows below it in the other list. Old rows only
+/// move back, so moving the last ones first needs no second array.
+__device__ void merge_into(Neighbor* best, int64_t k, const Neighbor* sorted, int count) {
+  int64_t places[kPerThread];
+#pragma unroll
+  for (int turn = 0; turn < kPerThread; ++turn) {
+    const int i = threadIdx.x + turn * blockDim.x;
+    places[turn] = i < count ? i + count_below(best, k, sorted[i]) : k;
+  }
+  for (int64_t end = k; end > 0; end -= blockDim.x) {
+    const int64_t old = end - 1 - threadIdx.x;
+    const Neighbor neighbor = old >= 0 ? best[old] : Neighbor::none();
+    const int64_t shift = old >= 0 ? count_below(sorted, count, neighbor) : 0;
+    if (__syncthreads_or(shift > 0) == 0) break;
+    if (shift > 0 && old + shift < k) best[old + shift] = neighbor;
+  }
+#pragma unroll
+  for (int turn = 0; turn < kPerThread; ++turn) {
+    if (places[turn] < k) best[places[turn]] = sorted[threadIdx.x + turn * blockDim.x];
+  }
+  __syncthreads();
+}
+
+__global__ void __launch_bounds__(kMostThreads) select_best(Batch batch) {
+  extern __shared__ Neighbor sorted[];
+  const int64_t query = blockIdx.x;
+  const uint32_t total = batch.found.counts[query];
+  const uint32_t room = kPerThread * blockDim.x;
+  for (uint32_t first = 0; first < total; first += room) {
+    const auto count = static_cast<int>(min(room, total - first));
+    load_sorted(batch.found.of(query) + first, count, sorted);
+    merge_into(batch.best + query * batch.k, batch.k, sorted, count);
+  }
+  if (threadIdx.x == 0) batch.chosen.counts[query] = batch.found.counts[query] = 0;
+}
+
+}  // namespace
+
+void CudaQueue::select(const Batch& batch) {
+  const int threads = threads_per_query(batch, divide_up(batch.needed(), kPerThread), kMostThreads);
+  const int shared_bytes = kPerThread * threads * static_cast<int>(sizeof(Neighbor));
+  launch("select", select_best, {blocks_for(batch.queries.count, 1), threads, shared_bytes}, batch);
+}
+
+}  // namespace nearmost::cuda
