@@ -1,0 +1,71 @@
+cmake_minimum_required(VERSION 3.25)
+project(nearmost VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Exact vector search on GPUs and CPUs")
+
+set(NEARMOST_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO (if nvcc is found)")
+set(NEARMOST_CUDA_ARCHITECTURES "80;90a;80-ptx" CACHE STRING "GPU code to build; N-ptx serves newer chips")
+set(NEARMOST_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
+option(NEARMOST_PYTHON "Build the Python extension" OFF)
+option(NEARMOST_TESTS "Build the C++ tests, the examples and the C++ benchmark" OFF)
+option(NEARMOST_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+if(NEARMOST_SANITIZE)
+  add_compile_options(-fsanitize=${NEARMOST_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${NEARMOST_SANITIZE})
+endif()
+
+function(nearmost_warnings target)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;$<$<BOOL:${NEARMOST_WERROR}>:-Werror>>"
+    "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${NEARMOST_WERROR}>>:-Werror=all-warnings;-Xcompiler=-Wall,-Wextra,-Werror>")
+endfunction()
+
+add_library(nearmost STATIC
+  src/core/array.cpp
+  src/core/message.cpp
+  src/core/metric.cpp
+  src/runtime/call.cpp
+  src/runtime/choice.cpp
+  src/runtime/devices.cpp
+  src/runtime/staging.cpp
+  src/search/exact.cpp
+  src/search/exact_index.cpp
+  src/search/frame.cpp
+  src/search/knn.cpp
+  src/search/path.cpp
+  src/search/plan.cpp
+  src/search/request.cpp
+  src/search/segment.cpp
+  src/search/workspace.cpp)
+add_library(nearmost::nearmost ALIAS nearmost)
+target_compile_features(nearmost PUBLIC cxx_std_20)
+target_include_directories(nearmost
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+  PRIVATE src)
+# Neither changes a result: they let square roots and comparisons vectorise.
+target_compile_options(nearmost PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
+nearmost_warnings(nearmost)
+
+include(cmake/cpu.cmake)
+include(cmake/cuda.cmake)
+include(cmake/install.cmake)
+
+if(NEARMOST_PYTHON)
+  add_subdirectory(python/bindings)
+endif()
+
+if(NEARMOST_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+  add_subdirectory(examples)
+  add_executable(search_bench bench/search.cpp)
+  target_link_libraries(search_bench PRIVATE nearmost::nearmost)
+endif()

@@ -1,0 +1,48 @@
+# The CPU back end.
+find_package(Threads REQUIRED)
+target_link_libraries(nearmost PRIVATE Threads::Threads)
+
+# Only Highway's headers are used, so nothing of it is linked or shipped.
+find_path(NEARMOST_HIGHWAY_INCLUDE hwy/highway.h DOC "The folder that holds Highway's hwy/")
+if(NEARMOST_HIGHWAY_INCLUDE)
+  set(highway_include ${NEARMOST_HIGHWAY_INCLUDE})
+else()
+  message(STATUS "Highway is not installed (Debian: libhwy-dev), so it is downloaded")
+  include(FetchContent)
+  FetchContent_Declare(highway
+    GIT_REPOSITORY https://github.com/google/highway.git GIT_TAG 1.0.3 GIT_SHALLOW ON
+    SOURCE_SUBDIR headers-only)
+  FetchContent_MakeAvailable(highway)
+  set(highway_include ${highway_SOURCE_DIR})
+endif()
+target_include_directories(nearmost SYSTEM PRIVATE ${highway_include})
+target_compile_definitions(nearmost PRIVATE HWY_IS_DEBUG_BUILD=0)
+
+set(cpu ${PROJECT_SOURCE_DIR}/src/backends/cpu)
+foreach(name backend convert encode measure report scan select shortlist sieve sort targets
+             thread_pool int8/portable)
+  target_sources(nearmost PRIVATE ${cpu}/${name}.cpp)
+endforeach()
+
+# Builds one int8 tile with the flags of its instruction set.
+function(nearmost_int8_tile name source)
+  add_library(nearmost_${name} OBJECT ${cpu}/int8/${source}.cpp)
+  target_include_directories(nearmost_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(nearmost_${name} PRIVATE ${ARGN})
+  nearmost_warnings(nearmost_${name})
+  target_sources(nearmost PRIVATE $<TARGET_OBJECTS:nearmost_${name}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  nearmost_int8_tile(avx2 avx2 -mavx2)
+  nearmost_int8_tile(avx_vnni avx2 -mavx2 -mavxvnni -DNEARMOST_DOT_INSTRUCTION)
+  nearmost_int8_tile(avx512_vnni avx512_vnni -mavx512f -mavx512bw -mavx512vnni)
+  # Highway's older targets would add build time for processors that the baseline already serves.
+  target_compile_definitions(nearmost PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4)")
+else()
+  target_compile_definitions(nearmost PRIVATE HWY_COMPILE_ONLY_STATIC)
+endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  nearmost_int8_tile(neon neon)
+  nearmost_int8_tile(neon_dot neon -march=armv8.2-a+dotprod -DNEARMOST_DOT_INSTRUCTION)
+endif()

@@ -1,0 +1,45 @@
+# The CUDA back end, with the runtime linked in so that only the driver is needed to run it.
+set(cuda ${PROJECT_SOURCE_DIR}/src/backends/cuda)
+set(NEARMOST_HAS_CUDA ${NEARMOST_CUDA})
+if(NEARMOST_CUDA STREQUAL "AUTO")
+  include(CheckLanguage)
+  check_language(CUDA)
+  set(NEARMOST_HAS_CUDA OFF)
+  if(CMAKE_CUDA_COMPILER)
+    find_package(CUDAToolkit 12 QUIET)
+    set(NEARMOST_HAS_CUDA ${CUDAToolkit_FOUND})
+  endif()
+endif()
+if(NOT NEARMOST_HAS_CUDA)
+  message(STATUS "Building without CUDA")
+  target_sources(nearmost PRIVATE ${cuda}/absent.cpp)
+  return()
+endif()
+
+enable_language(CUDA)
+find_package(CUDAToolkit 12 REQUIRED)
+# CMake 3.25.1, Debian 12's, does not know that nvcc has C++20.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+
+function(nearmost_cuda_objects target architectures)
+  list(TRANSFORM ARGN REPLACE ".+" "${cuda}/\\0.cu" OUTPUT_VARIABLE sources)
+  add_library(${target} OBJECT ${sources})
+  # CMake 3.25 cannot name sm_90a, so the flags are written out.
+  set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES OFF CUDA_STANDARD 20)
+  list(TRANSFORM architectures REPLACE "^([0-9]+[a-z]?)$" "-gencode=arch=compute_\\1,code=sm_\\1")
+  list(TRANSFORM architectures REPLACE "^([0-9]+)-ptx$" "-gencode=arch=compute_\\1,code=compute_\\1")
+  target_compile_options(${target} PRIVATE ${architectures} -Xfatbin=-compress-all)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  nearmost_warnings(${target})
+  target_sources(nearmost PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+nearmost_cuda_objects(nearmost_cuda "${NEARMOST_CUDA_ARCHITECTURES}"
+  backend convert encode measure memory_pool queue report scan select shortlist sieve sieve_few
+  sieve_mma sort)
+if("90a" IN_LIST NEARMOST_CUDA_ARCHITECTURES)
+  nearmost_cuda_objects(nearmost_hopper 90a sieve_wgmma)
+  target_compile_definitions(nearmost_cuda PRIVATE NEARMOST_WGMMA)
+endif()
+target_link_libraries(nearmost PRIVATE CUDA::cudart_static)

@@ -1,0 +1,78 @@
+// One call on one device: its queue, its progress and its figures.
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "backends/backend.hpp"
+#include "nearmost/call.hpp"
+
+namespace nearmost {
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+class Call {
+ public:
+  /// Progress counts up to `total`.
+  Call(Backend& backend, const CallOptions& options, int64_t total);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call();
+
+  Backend& backend() const { return backend_; }
+  Queue& queue() const { return *queue_; }
+  const Traits& traits() const { return traits_; }
+  const CallOptions& options() const { return options_; }
+  Stats& stats() { return stats_; }
+
+  /// A queue of another device, on the caller's stream if it has one there.
+  std::unique_ptr<Queue> open(Memory memory);
+
+  template <class T>
+  std::shared_ptr<T> allocate(int64_t count, Use use) const {
+    return std::static_pointer_cast<T>(queue_->allocate(count * int64_t{sizeof(T)}, use));
+  }
+
+  /// A cleared Status on the device.
+  std::shared_ptr<Status> make_status() const { return make_status(*queue_); }
+  static std::shared_ptr<Status> make_status(Queue& queue);
+
+  /// Waits for the queue and reads one object from its device.
+  template <class T>
+  static T read(Queue& queue, const T* on_device) {
+    T value;
+    queue.copy(&value, on_device, sizeof value);
+    return value;
+  }
+
+  /// Notes how far the work is, and about how many seconds of it were just queued. It keeps the
+  /// queue short enough for the caller to stop it, and may throw what their callback throws.
+  void advance(double done, double queued_seconds = 0);
+
+  /// Waits for the queue, reports the end, and records the figures for `last_stats`.
+  Stats finish();
+
+ private:
+  void checkpoint();
+
+  Backend& backend_;
+  const CallOptions& options_;
+  Traits traits_;
+  std::unique_ptr<Queue> queue_;
+  Stats stats_;
+  Stopwatch stopwatch_;
+  int64_t total_;
+  int64_t done_ = 0;
+  double queued_seconds_ = 0;
+  double reported_at_ = 0;
+  bool is_finished_ = false;
+};
+
+}  // namespace nearmost

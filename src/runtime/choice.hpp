@@ -1,0 +1,22 @@
+// Which device runs a call, and what happens when a GPU that "auto" chose fails.
+#pragma once
+
+#include <functional>
+
+#include "runtime/call.hpp"
+
+namespace nearmost {
+
+struct Job {
+  Memory memory;      ///< where the arrays are; a GPU's if any is on one
+  double bytes = 0;   ///< of input
+  double terms = 0;   ///< multiply-adds
+  int64_t total = 0;  ///< what progress counts up to
+};
+
+/// Runs `work` on the device that the options ask for, and returns the figures. Under "auto" it
+/// may run twice: on a GPU that fails, and then on the CPU.
+Stats run_on_device(const CallOptions& options, const Job& job,
+                    const std::function<void(Call&)>& work);
+
+}  // namespace nearmost

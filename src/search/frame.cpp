@@ -1,0 +1,93 @@
+// Chooses the centre and the unit in which a segment's rows are encoded.
+#include "search/frame.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "backends/bounds.hpp"
+
+namespace nearmost {
+namespace {
+
+// A power of three. The centre's error then adds about 2% to the rows' norms.
+constexpr int64_t kSampleRows = 81;
+// Keeps the unit and its inverse finite.
+constexpr int kLargestPower = 1000;
+
+/// Evenly spaced rows in float64, weighted as the metric asks, with zeros for what is not finite.
+std::vector<double> sample_of(Call& call, const Matrix& rows, Metric metric, int64_t padded_width) {
+  int64_t count = kSampleRows;
+  while (count > rows.count) count /= 3;
+  const int64_t size = count * padded_width;
+  const auto on_device = call.allocate<double>(size, Use::scratch);
+  const auto ignored = call.make_status();  // the survey names bad rows
+  call.queue().convert({rows.slice(0, count, rows.count / count),
+                        {0, count},
+                        on_device.get(),
+                        DType::float64,
+                        padded_width,
+                        ignored.get()});
+  std::vector<double> sample(size);
+  call.queue().copy(sample.data(), on_device.get(), size * int64_t{sizeof(double)});
+
+  for (int64_t start = 0; start < size; start += padded_width) {
+    const std::span row(&sample[start], padded_width);
+    const double weight =
+        metric == Metric::cosine
+            ? unit_weight(std::inner_product(row.begin(), row.end(), row.begin(), 0.0), row.data(),
+                          padded_width)
+            : 1;
+    for (double& value : row) value = std::isfinite(value * weight) ? value * weight : 0;
+  }
+  return sample;
+}
+
+/// Each column's median of medians of three: nearly as robust as the median, with no sorting.
+std::vector<double> middle_of(std::vector<double> sample, std::size_t width) {
+  while (sample.size() > width) {
+    const std::size_t third = sample.size() / 3;
+    for (std::size_t i = 0; i < third; ++i) {
+      const double low = std::min(sample[third + i], sample[2 * third + i]);
+      const double high = std::max(sample[third + i], sample[2 * third + i]);
+      sample[i] = std::min(std::max(sample[i], low), high);
+    }
+    sample.resize(third);
+  }
+  return sample;
+}
+
+/// The median, over the rows that are not at the centre, of their largest offset from it; or 0.
+double spread_of(const std::vector<double>& sample, const std::vector<double>& centre) {
+  std::vector<double> peaks;
+  for (std::size_t start = 0; start < sample.size(); start += centre.size()) {
+    double peak = 0;
+    for (std::size_t i = 0; i < centre.size(); ++i)
+      peak = std::max(peak, std::abs(sample[start + i] - centre[i]));
+    if (peak > 0) peaks.push_back(peak);
+  }
+  std::sort(peaks.begin(), peaks.end());
+  return peaks.empty() ? 0 : peaks[(peaks.size() - 1) / 2];
+}
+
+}  // namespace
+
+OwnedFrame choose_frame(Call& call, const Matrix& rows, Metric metric, Use use) {
+  const int64_t padded_width = round_up(rows.width, kColumnPadding);
+  const std::vector<double> sample = sample_of(call, rows, metric, padded_width);
+  const std::vector<double> centre = middle_of(sample, padded_width);
+
+  const double centre_peak = spread_of(centre, std::vector<double>(padded_width));
+  const double spread = spread_of(sample, centre);
+  const double size = spread > 0 ? spread : centre_peak;
+  const int power = size > 0 ? std::clamp(std::ilogb(size), -kLargestPower, kLargestPower) : 0;
+
+  auto on_device = call.allocate<double>(padded_width, use);
+  call.queue().copy(on_device.get(), centre.data(), padded_width * int64_t{sizeof(double)});
+  const double centre_norm = centre_peak * std::sqrt(static_cast<double>(rows.width));
+  return {{metric, rows.width, on_device.get(), centre_norm, std::ldexp(1.0, -power)}, on_device};
+}
+
+}  // namespace nearmost

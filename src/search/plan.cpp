@@ -1,0 +1,118 @@
+// How a search will run: pure functions of its shapes and of the device's model.
+#include "search/plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace nearmost {
+namespace {
+
+// Costs, in the time that measuring takes for one column of one pair.
+constexpr double kPairCost = 32;       // of measuring a pair, besides its columns
+constexpr double kSurvivorCost = 128;  // of listing and ranking a survivor
+constexpr double kSieveSpeedUp = 32;   // of an int8 product over measuring
+
+// Slower growth lists fewer rows in all, and faster growth takes fewer rounds.
+constexpr int64_t kSlowestGrowth = 4;
+constexpr int64_t kFastestGrowth = 48;
+// Room for this many survivors for each true neighbour, and for a few whole tiles more.
+constexpr int64_t kSurvivorsPerNeighbor = 8;
+constexpr int64_t kSpareSurvivors = 8 * int64_t{kTileRows};
+// Once more than one row in this many survives, the direct path is the quicker.
+constexpr int64_t kRowsPerSurvivor = 32;
+
+double slowdown_of(Path path) {
+  return path == Path::sieve ? 1 : (path == Path::direct ? 32 : 512);
+}
+
+bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) {
+  constexpr double kMeasuredPerNeighbor = 5;
+  constexpr double kListedPerNeighbor = 8;
+  const auto rows = static_cast<double>(problem.rows);
+  const auto needed = static_cast<double>(problem.needed());
+  const double pair = static_cast<double>(problem.width) + kPairCost;
+  const double listed = std::min(rows, 4 * kTileRows + kListedPerNeighbor * needed);
+  const double sieving =
+      rows * pair / kSieveSpeedUp + listed * kSurvivorCost + kMeasuredPerNeighbor * needed * pair;
+  const double encoding = must_encode ? static_cast<double>(traits.encode_cost) * rows * pair : 0;
+  const double set_up = static_cast<double>(traits.small_job) * (must_encode ? 4 : 1);
+  return static_cast<double>(problem.queries) * (rows * pair - sieving) > encoding + set_up;
+}
+
+/// Besides its lists.
+int64_t bytes_per_query(const Problem& problem) {
+  constexpr int64_t kBytesPerColumn = sizeof(double) + sizeof(float);
+  constexpr int64_t kTermsAndCounts = 64;
+  return round_up(problem.width, kColumnPadding) * kBytesPerColumn +
+         problem.k * int64_t{sizeof(Neighbor)} + kTermsAndCounts;
+}
+
+}  // namespace
+
+Path choose_path(Path asked, const Problem& problem, const Traits& traits, bool must_encode) {
+  if (problem.width > kWidestEncoded) return Path::exhaustive;
+  if (asked != Path::automatic) return asked;
+  return sieve_pays(problem, traits, must_encode) ? Path::sieve : Path::exhaustive;
+}
+
+Path path_without_sieve(const Problem& problem, const Traits& traits) {
+  // A direct tile converts its rows, which costs about as much as encoding them.
+  return problem.queries > traits.encode_cost ? Path::direct : Path::exhaustive;
+}
+
+Plan plan_for(Path path, const Problem& problem, const Traits& traits) {
+  constexpr int64_t kEntryBytes = sizeof(Survivor) + sizeof(uint32_t) + sizeof(Neighbor);
+  const int64_t most_queries = std::clamp<int64_t>(problem.queries, 1, traits.batch_queries);
+  const int64_t needed = std::min(problem.needed(), std::max<int64_t>(problem.rows, 1));
+  const int64_t growth =
+      std::min(kSlowestGrowth + traits.round_cost / (most_queries * needed), kFastestGrowth);
+  const int64_t least_first =
+      path == Path::exhaustive ? 16 * growth : std::max(16 * growth, 2 * int64_t{kTileRows});
+  const int64_t first_round = std::max(2 * needed, least_first);
+
+  // The sieve's lists must hold what it usually passes, and the others' a whole round.
+  const int64_t slots = round_up(std::max<int64_t>(problem.rows, 1), kTileRows);
+  const int64_t affordable =
+      (traits.scratch_bytes / most_queries - bytes_per_query(problem)) / kEntryBytes;
+  const int64_t least = std::max(4 * round_up(first_round, kTileRows),
+                                 kSurvivorsPerNeighbor * growth * needed + kSpareSurvivors);
+  const int64_t wanted =
+      path == Path::sieve
+          ? std::min(std::max(least, std::min(affordable, slots / kRowsPerSurvivor)), 4 * slots)
+          : std::min(std::max(affordable, kSpareSurvivors), slots);
+  const int64_t capacity =
+      std::min(wanted, std::max(traits.scratch_bytes / kEntryBytes / 2, kSpareSurvivors)) /
+      kTileRows * kTileRows;
+
+  const int64_t fitting = std::clamp<int64_t>(
+      traits.scratch_bytes / (bytes_per_query(problem) + capacity * kEntryBytes), 1, most_queries);
+  const int64_t batches = std::max<int64_t>(divide_up(problem.queries, fitting), 1);
+  const int64_t batch_queries = std::clamp<int64_t>(
+      round_up(divide_up(problem.queries, batches), traits.query_padding), 1, fitting);
+  const double pair_seconds =
+      (static_cast<double>(problem.width) + kPairCost) * slowdown_of(path) / traits.sieve_rate;
+  return {path, batch_queries, capacity, first_round, growth, pair_seconds};
+}
+
+std::vector<int64_t> round_ends(const Plan& plan, int64_t units, int64_t unit_rows) {
+  const auto first = static_cast<double>(std::min(divide_up(plan.first_round, unit_rows), units));
+  const double span = static_cast<double>(units) / first;
+  const auto later_rounds = static_cast<int>(std::ceil(std::log(span) / std::log(plan.growth)));
+  const int64_t longest = plan.path == Path::sieve ? units : plan.capacity / unit_rows;
+
+  std::vector<int64_t> ends;
+  int64_t reached = 0;
+  for (int round = 0; round <= later_rounds; ++round) {
+    const int64_t end =
+        round == later_rounds
+            ? units
+            : std::llround(first * std::pow(span, static_cast<double>(round) / later_rounds));
+    while (reached < end) {
+      reached = std::min(end, reached + longest);
+      ends.push_back(reached);
+    }
+  }
+  return ends;
+}
+
+}  // namespace nearmost

@@ -1,0 +1,38 @@
+// Checks the arguments of a search, and answers it from a list of segments.
+#pragma once
+
+#include <optional>
+
+#include "nearmost/search.hpp"
+#include "runtime/staging.hpp"
+#include "search/plan.hpp"
+#include "search/segment.hpp"
+
+namespace nearmost {
+
+/// Throws unless `data` is [rows, width].
+Input check_data(const ArrayView& data);
+
+/// The arguments of a search, checked against the data.
+class Request {
+ public:
+  Request(const Matrix& data, const std::optional<ArrayView>& queries, int64_t k,
+          const SearchOptions& options);
+
+  Problem problem() const;
+  const std::optional<Input>& queries() const { return queries_; }
+
+  /// `rows` are the segments' rows, and `home` is where results go if there are no queries.
+  void answer(Call& call, const Matrix& rows, const Segments& segments, Metric metric, Path path,
+              Memory home, SearchResult& result) const;
+
+ private:
+  Matrix data_;
+  std::optional<Input> queries_;
+  std::optional<Input> exclude_;
+  Shape result_shape_;
+  int64_t k_;
+  bool include_self_;
+};
+
+}  // namespace nearmost
