@@ -1,0 +1,13 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS array.cpp call.cpp device.cpp module.cpp search.cpp)
+target_link_libraries(_core PRIVATE nearmost::nearmost)
+nearmost_warnings(_core)
+if(LINUX)
+  # Keeps the linked-in CUDA runtime apart from PyTorch's and CuPy's.
+  target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+endif()
+install(TARGETS _core LIBRARY DESTINATION nearmost COMPONENT python)

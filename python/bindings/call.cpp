@@ -1,0 +1,59 @@
+// The options and the figures of a call.
+#include <new>
+
+#include "bindings.hpp"
+
+namespace nearmost::python {
+namespace {
+
+// Callbacks run while the GIL is released, and are copied then too, so they hold no reference of
+// their own: the Python options object keeps their targets alive.
+
+/// Every call has this callback, since it is where Ctrl-C is noticed.
+Progress progress_for(nb::handle callback) {
+  return [callback](int64_t done, int64_t total) {
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (!callback.is_none()) callback(done, total);
+  };
+}
+
+/// `allocate(shape, dtype)` returns a View of a new array, and itself keeps that array.
+Allocator allocator_for(nb::handle allocate) {
+  return [allocate](const Shape& shape, DType dtype) {
+    const nb::gil_scoped_acquire gil;
+    const nb::object made = allocate(shape, name_of(dtype));
+    const ArrayView& view = nb::cast<const View&>(made).array;
+    return Array({std::shared_ptr<void>(), const_cast<void*>(view.data)}, view.dtype, view.shape,
+                 view.memory);
+  };
+}
+
+nb::tuple fields_of(const Stats& stats) {
+  return nb::make_tuple(stats.device, stats.variant, stats.path, stats.upload_seconds,
+                        stats.compute_seconds, stats.download_seconds, stats.rows_measured,
+                        stats.direct_queries, stats.fallback);
+}
+
+}  // namespace
+
+void bind_call(nb::module_& module) {
+  nb::class_<CallOptions>(module, "CallOptions")
+      .def(
+          "__init__",
+          [](CallOptions* self, const std::string& device, uintptr_t stream, int stream_device,
+             nb::handle progress, nb::handle allocate) {
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): Python passes streams as integers
+            const CudaStream cuda_stream{reinterpret_cast<void*>(stream), stream_device};
+            new (self)
+                CallOptions{device, cuda_stream, progress_for(progress), allocator_for(allocate)};
+          },
+          nb::arg("device"), nb::arg("stream"), nb::arg("stream_device"),
+          nb::arg("progress").none(), nb::arg("allocate"), nb::keep_alive<1, 5>(),
+          nb::keep_alive<1, 6>());
+
+  nb::class_<Stats>(module, "Stats").def_ro("fallback", &Stats::fallback).def("fields", &fields_of);
+  module.def("last_stats", [] { return last_stats(); });
+}
+
+}  // namespace nearmost::python

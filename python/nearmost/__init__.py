@@ -1,0 +1,21 @@
+"""Exact nearest-neighbour search on GPUs and CPUs: float64's answers at int8 speed."""
+
+from nearmost._call import Stats, last_stats
+from nearmost._core import DeviceError
+from nearmost._devices import Device, absent_backends, device, devices
+from nearmost._search import ExactIndex, SearchResult, knn
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Device",
+    "DeviceError",
+    "ExactIndex",
+    "SearchResult",
+    "Stats",
+    "absent_backends",
+    "device",
+    "devices",
+    "knn",
+    "last_stats",
+]

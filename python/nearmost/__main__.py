@@ -1,0 +1,5 @@
+"""Runs the command line as `python -m nearmost`."""
+
+from nearmost._cli import main
+
+main()

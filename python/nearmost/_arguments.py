@@ -1,0 +1,32 @@
+"""Checks the types of scalar arguments, so that an error names the argument. C++ checks values."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+
+def integer(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} is {value!r}; pass an integer")
+    if abs(number := operator.index(value)) >= 2**63:
+        raise ValueError(f"{name} is {number}; pass an integer that fits 64 bits")
+    return number
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(f"{name} is {value!r}; pass True or False")
+    return bool(value)
+
+
+def text(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} is {value!r}; pass its name, as a string")
+    return value
+
+
+def given(name: str, value: Any) -> Any:
+    if value is None:
+        raise TypeError(f"{name} is None; pass an array")
+    return value

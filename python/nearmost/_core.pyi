@@ -1,0 +1,70 @@
+from collections.abc import Callable
+from typing import Any
+
+class DeviceError(RuntimeError): ...
+
+class View:
+    def __init__(self, array: Any, name: str, bfloat16: bool = False) -> None: ...
+
+class CallOptions:
+    def __init__(
+        self,
+        device: str,
+        stream: int,
+        stream_device: int,
+        progress: Callable[[int, int], object] | None,
+        allocate: Callable[[list[int], str], View],
+    ) -> None: ...
+
+class Stats:
+    fallback: str
+    def fields(self) -> tuple[str, str, str, float, float, float, int, int, str]: ...
+
+class DeviceInfo:
+    name: str
+    backend: str
+    vendor: str
+    model: str
+    driver: str
+    compute_units: int
+    total_memory: int
+    free_memory: int
+    features: list[str]
+    variants: list[str]
+
+class AbsentBackend:
+    backend: str
+    reason: str
+
+class ExactIndex:
+    size: int
+    width: int
+    metric: str
+    device: str
+    memory_bytes: int
+    stats: Stats
+    def __init__(self, data: View, metric: str, copy: bool, call: CallOptions, /) -> None: ...
+    def search(
+        self,
+        queries: View | None,
+        k: int,
+        exclude: View | None,
+        include_self: bool,
+        path: str,
+        call: CallOptions,
+    ) -> Stats: ...
+
+def knn(
+    data: View,
+    metric: str,
+    queries: View | None,
+    k: int,
+    exclude: View | None,
+    include_self: bool,
+    path: str,
+    call: CallOptions,
+) -> Stats: ...
+def last_stats() -> Stats: ...
+def devices() -> list[DeviceInfo]: ...
+def device(name: str, /) -> DeviceInfo: ...
+def absent_backends() -> list[AbsentBackend]: ...

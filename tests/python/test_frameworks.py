@@ -1,0 +1,98 @@
+"""Arrays of other libraries go in as they are, and results come back in kind."""
+
+import nearmost as nm
+import numpy as np
+import pytest
+from oracle import assert_exact, assert_same_bits
+
+
+@pytest.fixture
+def rows(rng):
+    return rng.standard_normal((2000, 24), np.float32)
+
+
+class OnlyDLPack:
+    def __init__(self, array):
+        self.__dlpack__ = array.__dlpack__
+        self.__dlpack_device__ = array.__dlpack_device__
+
+
+def test_lists_and_bare_dlpack_give_numpy(device, rows):
+    expected = nm.knn(rows, rows[:9], device=device)
+    assert_same_bits(nm.knn(OnlyDLPack(rows), OnlyDLPack(rows[:9]), device=device), expected)
+    assert_exact(nm.knn(rows.tolist(), rows[:9].tolist(), device=device), rows, rows[:9])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_jax(device, rows, dtype):
+    jax = pytest.importorskip("jax")
+    where = jax.devices("cpu" if device == "cpu" else None)[0]
+    data = jax.device_put(rows, where).astype(dtype)
+    result = nm.knn(data, data[:9])
+    assert all(isinstance(part, jax.Array) and part.device == where for part in result)
+    assert result.stats.device == ("cpu" if where.platform == "cpu" else device)
+    assert_exact((result.distances, np.asarray(result.ids, np.int64)), data, data[:9])
+
+
+def test_a_result_that_jax_would_round_is_an_error(rows):
+    jax = pytest.importorskip("jax")
+    with pytest.raises(ValueError, match="jax_enable_x64"):
+        nm.knn(rows.astype(float), jax.numpy.ones(24))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float64", "int32", "bool"])
+def test_torch(device, rows, dtype, path):
+    torch = pytest.importorskip("torch")
+    data = torch.tensor(rows * 4, device=device).round().to(getattr(torch, dtype))
+    for view in (data, data[:, 1:], data[:, ::2], data.T.contiguous().T, data[::2]):
+        view = view.requires_grad_(view.is_floating_point()) if view is data else view
+        exclude = torch.arange(9, device=device, dtype=torch.int32)[:, None]
+        result = nm.knn(view, view[:9], exclude=exclude, path=path)
+        assert all(part.device == data.device and not part.requires_grad for part in result)
+        assert (result.stats.device, result.stats.upload_seconds) == (device, 0)
+        plain = view.detach().double().cpu()
+        assert_exact([part.cpu() for part in result], plain, plain[:9], exclude=range(9))
+
+
+def test_results_follow_the_queries_across_devices(gpu, rows):
+    torch = pytest.importorskip("torch")
+    on_gpu = torch.tensor(rows, device=gpu)
+    for device in ("cpu", torch.device(gpu)):
+        expected = nm.knn(rows[:, ::2], rows[:9, ::2], device=device)
+        assert_same_bits(nm.knn(on_gpu[:, ::2], rows[:9, ::2], device=device), expected)
+        result = nm.knn(rows[:, ::2], on_gpu[:9, ::2], device=device)
+        assert result.ids.device == on_gpu.device
+        assert_same_bits([part.cpu().numpy() for part in result], expected)
+    assert nm.ExactIndex(on_gpu).search(k=2).ids.device == on_gpu.device
+
+
+def test_a_borrowed_gpu_tensor_is_not_copied(gpu, rows):
+    torch = pytest.importorskip("torch")
+    index = nm.ExactIndex(torch.tensor(rows, device=gpu), copy=False)
+    assert index.memory_bytes < rows.nbytes
+    torch.full((2000, 24), 7.0, device=gpu)  # would reuse the tensor's memory, were it freed
+    assert_exact(index.search(rows[:9]), rows, rows[:9])
+
+
+def test_a_tensor_still_being_written_on_a_side_stream(gpu, rows):
+    torch = pytest.importorskip("torch")
+    finished = torch.tensor(rows, device=gpu)
+    data = torch.zeros_like(finished)
+    nm.knn(finished, finished[:9])  # loading kernels would wait for the device, and hide the fault
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(200_000_000)
+        data.copy_(finished)
+        result = nm.knn(data, data[:9])
+    assert_exact([part.cpu() for part in result], rows, rows[:9])
+
+
+def test_cupy(gpu, rows):
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.Stream(non_blocking=True):
+        data = cupy.asarray(rows)
+        for piece in (np.s_[:], np.s_[::-1], np.s_[:, ::2], np.s_[:, ::-1]):
+            result = nm.knn(data[piece], data[piece][:9])
+            assert all(isinstance(part, cupy.ndarray) for part in result)
+            assert (result.stats.device, result.stats.upload_seconds) == (gpu, 0)
+            assert_exact([part.get() for part in result], rows[piece], rows[piece][:9])
