@@ -1,0 +1,88 @@
+# Every target installs what it is missing: Debian packages, and Python packages into .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+FASHION := /usr/share/datasets/fashion-mnist
+JOBS := $(shell nproc)
+SOURCES = $(shell find include src python/bindings tests/cpp bench examples \
+            -name '*.cpp' -o -name '*.hpp' -o -name '*.cu' -o -name '*.cuh')
+NEON_TILE := src/backends/cpu/int8/neon.cpp
+
+BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libhwy-dev dataset-fashion-mnist
+TEST_PACKAGES := libgtest-dev clang clang-format clang-tidy g++-aarch64-linux-gnu
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+define need
+@missing=$$(for name in $(1); do \
+  dpkg-query -Wf '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
+[ -z "$$missing" ] || { $(SUDO) apt-get update -qq && \
+  $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing; }
+endef
+
+# $(call install,build folder,pip options)
+install = CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=$(1) $(2) .
+
+.PHONY: demo test lint format test-cpp test-sanitize test-python test-neon bench release \
+        build-tools test-tools clean
+.NOTPARALLEL:
+
+demo: build-tools
+	NEARMOST_CUDA=$$(nvidia-smi -L >/dev/null 2>&1 && echo AUTO || echo OFF) $(call install,build/demo)
+	$(BIN)/nearmost devices
+	$(BIN)/nearmost search $(FASHION)/train-images-idx3-ubyte.gz $(FASHION)/t10k-images-idx3-ubyte.gz \
+	  -o build/fashion-hits.npz
+	$(BIN)/python examples/check_fashion.py $(FASHION) build/fashion-hits.npz
+
+test: lint test-cpp test-sanitize test-python
+
+lint: test-tools
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	@clang-format --dry-run --Werror $(SOURCES)
+	cmake --preset lint >/dev/null
+	@printf '%s\n' $(filter-out $(NEON_TILE),$(filter %.cpp,$(SOURCES))) | \
+	  xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/lint
+	clang-tidy --quiet $(NEON_TILE) -- --target=aarch64-linux-gnu -std=c++20 -Isrc
+
+format: test-tools
+	$(BIN)/ruff format
+	@clang-format -i $(SOURCES)
+
+# The build that the tests use: with CUDA wherever nvcc is, and with warnings as errors.
+release: test-tools
+	$(call install,build/release,-Ccmake.define.NEARMOST_TESTS=ON -Ccmake.define.NEARMOST_WERROR=ON)
+
+test-cpp: release
+	build/release/tests/cpp/nearmost_tests --gtest_brief=1
+	cmake --install build/release --component library --prefix build/installed >/dev/null
+	cmake -S examples -B build/examples -G Ninja -DCMAKE_PREFIX_PATH=$(CURDIR)/build/installed >/dev/null
+	cmake --build build/examples && ctest --test-dir build/examples --output-on-failure
+
+test-sanitize: test-tools
+	cmake --preset sanitize >/dev/null && cmake --build build/sanitize -j $(JOBS)
+	build/sanitize/tests/cpp/nearmost_tests --gtest_brief=1
+
+test-python: release
+	$(BIN)/pytest -q
+
+test-neon: test-tools
+	$(call need,qemu-user googletest)
+	cmake --preset neon >/dev/null && cmake --build build/neon -j $(JOBS)
+	for cpu in max cortex-a53; do \
+	  qemu-aarch64 -cpu $$cpu build/neon/tests/cpp/nearmost_tests --gtest_brief=1 || exit; done
+
+WORKLOADS ?= fashion:2000 fashion:1 --rows 200000
+bench: release
+	$(BIN)/pip install -q --group bench
+	$(BIN)/python bench/search.py $(WORKLOADS)
+
+build-tools:
+	$(call need,$(BUILD_PACKAGES))
+	@[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install -q 'pip>=25.1' && $(BIN)/pip install -q --group build
+
+test-tools: build-tools
+	$(call need,$(TEST_PACKAGES))
+	@$(BIN)/pip install -q --group test
+
+clean:
+	rm -rf build
