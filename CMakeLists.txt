@@ -32,13 +32,23 @@ add_library(nearmost STATIC
   src/core/array.cpp
   src/core/message.cpp
   src/core/metric.cpp
+  src/ops/blocks.cpp
+  src/ops/elementwise.cpp
+  src/ops/frame.cpp
+  src/ops/operation.cpp
+  src/ops/pairwise.cpp
+  src/ops/pool.cpp
+  src/ops/route.cpp
+  src/ops/rowwise.cpp
+  src/ops/topk.cpp
+  src/runtime/arrays.cpp
   src/runtime/call.cpp
   src/runtime/choice.cpp
   src/runtime/devices.cpp
+  src/runtime/output.cpp
   src/runtime/staging.cpp
   src/search/exact.cpp
   src/search/exact_index.cpp
-  src/search/frame.cpp
   src/search/knn.cpp
   src/search/path.cpp
   src/search/plan.cpp

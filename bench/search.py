@@ -5,16 +5,15 @@ stands for all six hard sets. On a GPU, data and queries are PyTorch tensors tha
 """
 
 import argparse
-import statistics
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any
 
 import nearmost as nm
 import numpy as np
 from peers import CPU_PEERS, GPU_PEERS, Search
+from timing import median_seconds
 from workloads import DATASETS, HARD, QUERIES
 
 # Dense int8 operations and bytes a second, from NVIDIA's data sheets.
@@ -32,18 +31,6 @@ def load(name: str, rows: int, gpu: str | None) -> tuple[Any, Any]:
     import torch
 
     return torch.as_tensor(data, device=gpu), torch.as_tensor(queries, device=gpu)
-
-
-def median_seconds(run: Callable[[], Any], on_gpu: bool, budget: float) -> tuple[float, Any]:
-    """After a warm-up, repeats for `budget` seconds and at least three times."""
-    times: list[float] = []
-    while len(times) < 4 or sum(times[1:]) < budget:
-        start = time.perf_counter()
-        ids = run()
-        if on_gpu:
-            sys.modules["torch"].cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:]), ids
 
 
 def float64(array: Any) -> Any:

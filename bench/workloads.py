@@ -161,7 +161,7 @@ def _embed_sentences() -> Rows:
         if "site-packages" not in path.parts:
             prose = " ".join(path.read_text(errors="replace").replace("#", " ").split())
             sentences |= dict.fromkeys(
-                re.findall(r"[A-Z][a-z]* (?:[\w',()-]+ ){4,40}\w+\.(?= )", prose)
+                re.findall(r"[A-Z][a-z]* (?:[^\s.]+ ){3,40}[^\s.]+\.(?= )", prose)
             )
     order = np.random.default_rng(3).permutation(len(sentences))
     model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")

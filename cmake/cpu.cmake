@@ -19,8 +19,9 @@ target_include_directories(nearmost SYSTEM PRIVATE ${highway_include})
 target_compile_definitions(nearmost PRIVATE HWY_IS_DEBUG_BUILD=0)
 
 set(cpu ${PROJECT_SOURCE_DIR}/src/backends/cpu)
-foreach(name backend convert encode measure report scan select shortlist sieve sort targets
-             thread_pool int8/portable)
+foreach(name backend convert encode inspect map_elements map_rows measure measure_pairs mirror
+             pairwise pool report scan select shortlist sieve sift sort targets thread_pool top
+             int8/portable)
   target_sources(nearmost PRIVATE ${cpu}/${name}.cpp)
 endforeach()
 

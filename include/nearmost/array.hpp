@@ -76,6 +76,16 @@ struct ArrayView {
   std::int64_t size() const;
 };
 
+/// A borrowed array that a call may write.
+struct OutputView : ArrayView {
+  OutputView(void* data, DType dtype, Shape shape, Shape strides = {}, Memory memory = {})
+      : ArrayView(data, dtype, std::move(shape), std::move(strides), memory) {}
+
+  template <class T>
+    requires std::is_floating_point_v<T> && (!std::is_const_v<T>)
+  OutputView(T* data, Shape shape, Memory memory = {}) : ArrayView(data, std::move(shape), memory) {}
+};
+
 /// A dense, row-major array that keeps its memory alive. Copies share that memory.
 class Array {
  public:

@@ -30,6 +30,10 @@ struct CallOptions {
   Progress progress{};
   /// By default results are in the same memory as the queries.
   Allocator allocate{};
+  /// Makes a call that would only enqueue its work wait for it.
+  bool wait = false;
+  /// Told why, before "auto" leaves a GPU that failed for the CPU.
+  std::function<void(const std::string&)> warn{};
 };
 
 struct Stats {
@@ -45,7 +49,8 @@ struct Stats {
   std::string fallback;
 };
 
-/// The figures of the last call that this thread finished.
+/// The figures of the last call that this thread made. If that only enqueued its work, this waits
+/// for it.
 const Stats& last_stats();
 
 }  // namespace nearmost

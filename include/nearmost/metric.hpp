@@ -11,6 +11,13 @@ enum class Metric : std::uint8_t {
   sqeuclidean,
   cosine,  ///< 1 - cos; 1 if either row is zero
   dot,     ///< -<a, b>
+  manhattan,
+  chebyshev,
+  minkowski,    ///< takes the option `p`
+  hamming,      ///< the number of positions that differ
+  jaccard,      ///< 1 - sum(min) / sum(max) of non-negative rows; 0 for two zero rows
+  bit_hamming,  ///< the same two over the bits of uint8 rows
+  bit_jaccard,
 };
 
 /// Accepts the names above and their usual aliases ("l2", "ip"), in any letter case.

@@ -6,4 +6,5 @@
 #include "nearmost/device.hpp"
 #include "nearmost/error.hpp"
 #include "nearmost/metric.hpp"
+#include "nearmost/ops.hpp"
 #include "nearmost/search.hpp"

@@ -17,7 +17,7 @@ namespace nearmost {
 enum class Path : std::uint8_t {
   automatic,
   sieve,       ///< int8 products; a query that they cannot narrow down goes on to `direct`
-  direct,      ///< float32 tiles
+  direct,      ///< float32 tiles; the metrics that the sieve cannot bound start here
   exhaustive,  ///< every row is measured in float64
 };
 
@@ -35,6 +35,7 @@ struct SearchOptions {
 
 struct KnnOptions {
   Metric metric = Metric::euclidean;
+  std::optional<double> p{};  ///< for minkowski: at least 1, and 2 by default
   std::optional<ArrayView> exclude{};
   bool include_self = false;
   Path path = Path::automatic;
@@ -43,6 +44,7 @@ struct KnnOptions {
 
 struct IndexOptions {
   Metric metric = Metric::euclidean;
+  std::optional<double> p{};  ///< for minkowski: at least 1, and 2 by default
   /// If false the rows are borrowed where possible: they must outlive the index and not change.
   bool copy = true;
   CallOptions call{};

@@ -20,9 +20,14 @@ struct View {
   ArrayView array;
 };
 
+inline std::optional<ArrayView> array_of(const View* view) {
+  return view != nullptr ? std::optional(view->array) : std::nullopt;
+}
+
 void bind_array(nb::module_& module);
 void bind_call(nb::module_& module);
 void bind_device(nb::module_& module);
+void bind_ops(nb::module_& module);
 void bind_search(nb::module_& module);
 
 }  // namespace nearmost::python

@@ -29,6 +29,11 @@ Allocator allocator_for(nb::handle allocate) {
   };
 }
 
+void warn(const std::string& text) {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_WarnEx(PyExc_RuntimeWarning, text.c_str(), 1) != 0) throw nb::python_error();
+}
+
 nb::tuple fields_of(const Stats& stats) {
   return nb::make_tuple(stats.device, stats.variant, stats.path, stats.upload_seconds,
                         stats.compute_seconds, stats.download_seconds, stats.rows_measured,
@@ -42,18 +47,18 @@ void bind_call(nb::module_& module) {
       .def(
           "__init__",
           [](CallOptions* self, const std::string& device, uintptr_t stream, int stream_device,
-             nb::handle progress, nb::handle allocate) {
+             nb::handle progress, nb::handle allocate, bool wait) {
             // NOLINTNEXTLINE(performance-no-int-to-ptr): Python passes streams as integers
             const CudaStream cuda_stream{reinterpret_cast<void*>(stream), stream_device};
             new (self)
-                CallOptions{device, cuda_stream, progress_for(progress), allocator_for(allocate)};
+                CallOptions{device, cuda_stream, progress_for(progress), allocator_for(allocate), wait, warn};
           },
           nb::arg("device"), nb::arg("stream"), nb::arg("stream_device"),
-          nb::arg("progress").none(), nb::arg("allocate"), nb::keep_alive<1, 5>(),
+          nb::arg("progress").none(), nb::arg("allocate"), nb::arg("wait"), nb::keep_alive<1, 5>(),
           nb::keep_alive<1, 6>());
 
-  nb::class_<Stats>(module, "Stats").def_ro("fallback", &Stats::fallback).def("fields", &fields_of);
-  module.def("last_stats", [] { return last_stats(); });
+  nb::class_<Stats>(module, "Stats").def("fields", &fields_of);
+  module.def("last_stats", [] { return last_stats(); }, nb::call_guard<nb::gil_scoped_release>());
 }
 
 }  // namespace nearmost::python

@@ -19,5 +19,6 @@ NB_MODULE(_core, module) {
   nearmost::python::bind_array(module);
   nearmost::python::bind_call(module);
   nearmost::python::bind_device(module);
+  nearmost::python::bind_ops(module);
   nearmost::python::bind_search(module);
 }

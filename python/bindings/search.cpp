@@ -6,41 +6,27 @@
 namespace nearmost::python {
 namespace {
 
-std::optional<ArrayView> array_of(const View* view) {
-  return view != nullptr ? std::optional(view->array) : std::nullopt;
+Stats run_knn(const CallOptions& call, const View* queries, const View* exclude, const View& data, std::string_view metric, std::optional<double> p, int64_t k, bool include_self, std::string_view path) {
+  return knn(data.array, array_of(queries), k, {parse_metric(metric), p, array_of(exclude), include_self, parse_path(path), call}).stats;
 }
 
-Stats run_knn(const View& data, std::string_view metric, const View* queries, int64_t k,
-              const View* exclude, bool include_self, std::string_view path,
-              const CallOptions& call) {
-  return knn(data.array, array_of(queries), k,
-             {parse_metric(metric), array_of(exclude), include_self, parse_path(path), call})
-      .stats;
+void build(ExactIndex* self, const CallOptions& call, const View& data, std::string_view metric, std::optional<double> p, bool copy) {
+  new (self) ExactIndex(data.array, {parse_metric(metric), p, copy, call});
 }
 
-void build(ExactIndex* self, const View& data, std::string_view metric, bool copy,
-           const CallOptions& call) {
-  new (self) ExactIndex(data.array, {parse_metric(metric), copy, call});
-}
-
-Stats search(const ExactIndex& index, const View* queries, int64_t k, const View* exclude,
-             bool include_self, std::string_view path, const CallOptions& call) {
-  return index
-      .search(array_of(queries), k, {array_of(exclude), include_self, parse_path(path), call})
-      .stats;
+Stats search(const CallOptions& call, const ExactIndex& index, const View* queries, const View* exclude, int64_t k, bool include_self, std::string_view path) {
+  return index.search(array_of(queries), k, {array_of(exclude), include_self, parse_path(path), call}).stats;
 }
 
 }  // namespace
 
 void bind_search(nb::module_& module) {
   using namespace nb::literals;
-  using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
-  module.def("knn", &run_knn, "data"_a, "metric"_a, "queries"_a.none(), "k"_a, "exclude"_a.none(),
-             "include_self"_a, "path"_a, "call"_a, ReleaseGil());
+  const nb::call_guard<nb::gil_scoped_release> release;
+  module.def("knn", &run_knn, "call"_a, "queries"_a.none(), "exclude"_a.none(), "data"_a, "metric"_a, "p"_a.none(), "k"_a, "include_self"_a, "path"_a, release);
+  module.def("search", &search, "call"_a, "index"_a, "queries"_a.none(), "exclude"_a.none(), "k"_a, "include_self"_a, "path"_a, release);
   nb::class_<ExactIndex>(module, "ExactIndex")
-      .def("__init__", &build, ReleaseGil())
-      .def("search", &search, "queries"_a.none(), "k"_a, "exclude"_a.none(), "include_self"_a,
-           "path"_a, "call"_a, ReleaseGil())
+      .def("__init__", &build, "call"_a, "data"_a, "metric"_a, "p"_a.none(), "copy"_a, release)
       .def_prop_ro("size", &ExactIndex::size)
       .def_prop_ro("width", &ExactIndex::width)
       .def_prop_ro("metric", [](const ExactIndex& index) { return name_of(index.metric()); })

@@ -3,6 +3,7 @@
 from nearmost._call import Stats, last_stats
 from nearmost._core import DeviceError
 from nearmost._devices import Device, absent_backends, device, devices
+from nearmost._ops import add, dot, matmul, normalize, pairwise, pool, relu, scale, softmax, topk
 from nearmost._search import ExactIndex, SearchResult, knn
 
 __version__ = "0.1.0"
@@ -18,4 +19,14 @@ __all__ = [
     "devices",
     "knn",
     "last_stats",
+    "add",
+    "dot",
+    "matmul",
+    "normalize",
+    "pairwise",
+    "pool",
+    "relu",
+    "scale",
+    "softmax",
+    "topk",
 ]

@@ -14,6 +14,12 @@ def integer(name: str, value: Any) -> int:
     return number
 
 
+def real(name: str, value: Any) -> float:
+    if not hasattr(value, "__float__") or getattr(value, "ndim", 0) or isinstance(value, np.complexfloating):
+        raise TypeError(f"{name} is {value!r}; pass a real number")
+    return float(value)
+
+
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} is {value!r}; pass True or False")
@@ -24,6 +30,10 @@ def text(name: str, value: Any) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{name} is {value!r}; pass its name, as a string")
     return value
+
+
+def formula(metric: Any, p: Any) -> tuple[str, float | None]:
+    return text("metric", metric), None if p is None else real("p", p)
 
 
 def given(name: str, value: Any) -> Any:

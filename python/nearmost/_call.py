@@ -1,15 +1,16 @@
 """What every call shares: its arrays, stream, device, progress and figures."""
 
-import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from nearmost import _core
 from nearmost._devices import DeviceLike, name_of
-from nearmost._frameworks import NumPy, Stream, framework_of
+from nearmost._frameworks import NumPy, framework_of
 from nearmost._progress import Callback, progress_bar
 
 ProgressLike = bool | Callback | None
+Result = TypeVar("Result")
 
 
 class Stats(NamedTuple):
@@ -32,52 +33,58 @@ class Stats(NamedTuple):
 
 
 def last_stats() -> Stats | None:
-    """The figures of the last call that this thread finished, if there was one."""
+    """The figures of the last call that this thread made, if there was one.
+
+    If that call only enqueued its work, this waits for it.
+    """
     stats = Stats(*_core.last_stats().fields())
     return stats if stats.device else None
 
 
 class Call:
-    """One call's arrays.
+    """One call's arrays, of which the one called "out" is written.
 
     Results are made in the framework of the first array, or in `home` if that is None. The call
     runs on the stream of the first of these that is on a CUDA GPU.
     """
 
-    def __init__(self, arrays: dict[str, Any], home: NumPy | None = None) -> None:
-        frameworks = {name: framework_of(a) for name, a in arrays.items() if a is not None}
-        self.home = frameworks.get(next(iter(arrays))) or home or framework_of(None)
-        streams = (framework.stream() for framework in (self.home, *frameworks.values()))
-        self._stream = next(filter(None, streams), Stream())
-        self.views = {
-            name: framework.view(arrays[name], name, self._stream)
-            for name, framework in frameworks.items()
-        }
+    __slots__ = ("_made", "_stream", "_waits", "home", "views")
+
+    def __init__(self, arrays: dict[str, Any], home: NumPy | None = None, *, refuses_gradients: bool = False) -> None:
+        self.views: list[_core.View | None] = []
         self._made: list[Any] = []
+        self._waits = False
+        stream = None
+        for name, array in arrays.items():
+            framework = framework_of(array) if array is not None or self.views or not home else home
+            if not self.views:
+                self.home = framework
+            if own := framework.stream():
+                stream = stream or own
+                # Another stream could reuse the array's memory while the work is still queued.
+                self._waits |= own != stream or not framework.frees_in_stream_order
+            if array is None:
+                self.views.append(None)
+                continue
+            if refuses_gradients:
+                framework.refuse_gradient(array, name)
+            if name == "out":
+                framework.claim(array)
+            self.views.append(framework.view(array, name, stream))
+        self._stream = stream or (0, 0)
 
-    def run(
-        self,
-        work: Callable[[_core.CallOptions], _core.Stats],
-        device: DeviceLike,
-        progress: ProgressLike,
-        label: str,
-    ) -> _core.Stats:
+    def run(self, function: Callable[..., Result], arguments: tuple[Any, ...], device: DeviceLike, progress: ProgressLike = None) -> Result:
         if progress is True:
-            with progress_bar(label) as callback:
-                return self.run(work, device, callback, label)
-        if not (progress is None or progress is False or callable(progress)):
+            with progress_bar(function.__name__) as callback:
+                return self.run(function, arguments, device, callback)
+        if progress is False:
+            progress = None
+        elif progress is not None and not callable(progress):
             raise TypeError(f"progress is {progress!r}; pass True or a function of (done, total)")
-        watcher = progress if callable(progress) else None
-        stats = work(_core.CallOptions(name_of(device), *self._stream, watcher, self._allocate))
-        if stats.fallback:
-            warnings.warn(stats.fallback, RuntimeWarning, stacklevel=2)
-        return stats
+        allocate = partial(self.home.allocate, self._made)
+        options = _core.CallOptions(name_of(device), *self._stream, progress, allocate, self._waits)
+        return function(options, *arguments)
 
-    def results(self, count: int) -> list[Any]:
-        """The last arrays that were made: a GPU that failed may have left earlier ones."""
-        return [self.home.finish(array) for array in self._made[-count:]]
-
-    def _allocate(self, shape: list[int], dtype: str) -> _core.View:
-        array, view = self.home.empty(shape, dtype)
-        self._made.append(array)
-        return view
+    def result(self, place: int) -> Any:
+        """Count from the end, since a GPU that failed may have left earlier ones."""
+        return self.home.finish(self._made[place])

@@ -34,8 +34,9 @@ def search(
     queries: Annotated[Path, typer.Argument(help="The queries, in the same formats.")],
     k: Annotated[int, typer.Option("-k", min=1, help="Neighbours for each query.")] = 10,
     metric: Annotated[
-        str, typer.Option(help="euclidean, sqeuclidean, cosine or dot.")
+        str, typer.Option(help="euclidean, cosine, dot, manhattan, hamming and others.")
     ] = "euclidean",
+    p: Annotated[float | None, typer.Option("-p", help="The power of minkowski.")] = None,
     device: Annotated[str, typer.Option(help="auto, cpu, gpu or cuda:N.")] = "auto",
     output: Annotated[
         Path | None,
@@ -50,7 +51,7 @@ def search(
         rows, asked = read_vectors(data), read_vectors(queries)
         with progress_bar("Searching", transient=True) as progress:
             start = time.perf_counter()
-            result = nm.knn(rows, asked, k, metric=metric, device=device, progress=progress)
+            result = nm.knn(rows, asked, k, metric=metric, p=p, device=device, progress=progress)
             seconds = time.perf_counter() - start
         if output and file:
             WRITERS[output.suffix.lower()](result, file)

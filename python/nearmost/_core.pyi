@@ -14,10 +14,10 @@ class CallOptions:
         stream_device: int,
         progress: Callable[[int, int], object] | None,
         allocate: Callable[[list[int], str], View],
+        wait: bool,
     ) -> None: ...
 
 class Stats:
-    fallback: str
     def fields(self) -> tuple[str, str, str, float, float, float, int, int, str]: ...
 
 class DeviceInfo:
@@ -43,27 +43,22 @@ class ExactIndex:
     device: str
     memory_bytes: int
     stats: Stats
-    def __init__(self, data: View, metric: str, copy: bool, call: CallOptions, /) -> None: ...
-    def search(
-        self,
-        queries: View | None,
-        k: int,
-        exclude: View | None,
-        include_self: bool,
-        path: str,
-        call: CallOptions,
-    ) -> Stats: ...
+    def __init__(self, call: CallOptions, *arguments: Any) -> None: ...
 
-def knn(
-    data: View,
-    metric: str,
-    queries: View | None,
-    k: int,
-    exclude: View | None,
-    include_self: bool,
-    path: str,
-    call: CallOptions,
-) -> Stats: ...
+# Each takes the call's options, its views, and then its other arguments.
+knn: Callable[..., Stats]
+search: Callable[..., Stats]
+add: Callable[..., None]
+dot: Callable[..., None]
+matmul: Callable[..., None]
+normalize: Callable[..., None]
+pairwise: Callable[..., None]
+pool: Callable[..., None]
+relu: Callable[..., None]
+scale: Callable[..., None]
+softmax: Callable[..., None]
+topk: Callable[..., None]
+
 def last_stats() -> Stats: ...
 def devices() -> list[DeviceInfo]: ...
 def device(name: str, /) -> DeviceInfo: ...

@@ -1,7 +1,8 @@
 """How each array library's arrays are viewed, and how results are made in that library."""
 
 import sys
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -13,21 +14,20 @@ _DLPACK_DEFAULT_STREAM = 1
 _LARGEST_EXACT_INTEGER = 2**53
 
 
-class Stream(NamedTuple):
-    """A CUDA stream, and the GPU that it belongs to."""
-
-    handle: int = 0
-    device: int = 0
+Stream = tuple[int, int]
+"""A CUDA stream, and the GPU that it belongs to."""
 
 
 class NumPy:
     """Host arrays and lists. An instance also stands for where an array is, without holding it."""
 
+    frees_in_stream_order = False
+
     def stream(self) -> Stream | None:
         """The stream that the caller is working on, if the array is on a CUDA GPU."""
         return None
 
-    def view(self, array: Any, name: str, stream: Stream) -> View:
+    def view(self, array: Any, name: str, stream: Stream | None) -> View:
         """A view that is safe to read on `stream`, or on its GPU's default one if that differs."""
         if type(array) is not np.ndarray:
             array = _as_numpy(array, name)
@@ -40,14 +40,24 @@ class NumPy:
             array = array.astype(dtype.newbyteorder("="))
         return View(array, name)
 
-    def empty(self, shape: list[int], dtype: str) -> tuple[Any, View]:
-        """An array for the library to fill, and a view of it."""
-        array = np.empty(shape, dtype)
-        return array, View(array, "result")
+    def refuse_gradient(self, array: Any, name: str) -> None:
+        """Raises if the array's gradient is being recorded."""
+
+    def claim(self, out: Any) -> None:
+        """Raises unless `view` gives the array's own memory, and that may be written."""
+        if not isinstance(out, np.ndarray):
+            raise TypeError(f"out is a {type(out).__name__}; pass a NumPy, PyTorch or CuPy array")
+        if not (out.flags.writeable and out.flags.aligned and out.dtype.isnative):
+            raise ValueError("out is read-only, unaligned or byte-swapped; pass a plain array")
+
+    def allocate(self, made: list[Any], shape: list[int], dtype: str) -> View:
+        """Appends a new array to `made`, and returns a view of it."""
+        made.append(array := np.empty(shape, dtype))
+        return View(array, "result")
 
     def finish(self, result: Any) -> Any:
-        """What the caller gets for an array from `empty`."""
-        return result
+        """What the caller gets for an array from `allocate`."""
+        return result if result.ndim else result[()]
 
 
 class DLPack(NumPy):
@@ -63,11 +73,11 @@ class DLPack(NumPy):
             self._kind = self._device = None
 
     def stream(self) -> Stream | None:
-        return Stream(0, self._index) if self._kind in _DLPACK_CUDA else None
+        return (0, self._index) if self._kind in _DLPACK_CUDA else None
 
-    def view(self, array: Any, name: str, stream: Stream) -> View:
+    def view(self, array: Any, name: str, stream: Stream | None) -> View:
         if self._kind in _DLPACK_CUDA:
-            handle = stream.handle if stream.device == self._index else 0
+            handle = stream[0] if stream and stream[1] == self._index else 0
             return View(_capsule(array, stream=handle or _DLPACK_DEFAULT_STREAM), name)
         if hasattr(array, "__array__"):
             return super().view(array, name, stream)
@@ -89,62 +99,86 @@ class DLPack(NumPy):
 
 
 class CuPy(DLPack):
+    frees_in_stream_order = True
+
     def __init__(self, array: Any) -> None:
         super().__init__(array)
         self._cupy = sys.modules["cupy"]
 
     def stream(self) -> Stream:
-        return Stream(self._cupy.cuda.get_current_stream(self._index).ptr, self._index)
+        return self._cupy.cuda.get_current_stream(self._index).ptr, self._index
 
-    def empty(self, shape: list[int], dtype: str) -> tuple[Any, View]:
+    def claim(self, out: Any) -> None:
+        pass
+
+    def allocate(self, made: list[Any], shape: list[int], dtype: str) -> View:
         with self._cupy.cuda.Device(self._index):
-            array = self._cupy.empty(shape, dtype)
-            return array, self.view(array, "result", self.stream())
+            made.append(array := self._cupy.empty(shape, dtype))
+            return self.view(array, "result", self.stream())
 
     def finish(self, result: Any) -> Any:
         return result
 
 
 class Torch(NumPy):
-    def __init__(self, tensor: Any) -> None:
+    frees_in_stream_order = True
+
+    def __init__(self, device: Any) -> None:
         self._torch = sys.modules["torch"]
-        self._device = tensor.device
-        self._is_cuda = tensor.is_cuda and self._torch.version.hip is None
-        self._reachable = self._device if self._is_cuda else "cpu"
+        self._device = device
+        self._index = device.index
+        self._is_cuda = device.type == "cuda" and self._torch.version.hip is None
+        self._is_reachable = self._is_cuda or device.type == "cpu"
 
     def stream(self) -> Stream | None:
         if not self._is_cuda:
             return None
-        return Stream(self._torch.cuda.current_stream(self._device).cuda_stream, self._device.index)
+        # torch.cuda.current_stream builds an object, which takes longer than a small call.
+        return self._torch._C._cuda_getCurrentRawStream(self._index), self._index
 
-    def view(self, array: Any, name: str, stream: Stream) -> View:
-        if array.layout != self._torch.strided or array.is_quantized or array.is_meta:
+    def view(self, array: Any, name: str, stream: Stream | None) -> View:
+        if array.layout is not self._torch.strided or array.is_quantized or array.is_meta:
             raise TypeError(f"{name} is a sparse, quantized or meta tensor; pass a dense one")
-        tensor = array.detach().resolve_neg().to(self._reachable)
+        if array.is_neg() or not self._is_reachable:
+            array = array.detach().resolve_neg().to(self._device if self._is_reachable else "cpu")
         if self._is_cuda and self.stream() != stream:
             self._torch.cuda.current_stream(self._device).synchronize()
-        return View(self._torch.to_dlpack(tensor), name)
+        return View(self._torch.to_dlpack(array), name)
 
-    def empty(self, shape: list[int], dtype: str) -> tuple[Any, View]:
-        tensor = self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self._reachable)
-        return tensor, View(self._torch.to_dlpack(tensor), "result")
+    def refuse_gradient(self, array: Any, name: str) -> None:
+        if array.requires_grad and self._torch.is_grad_enabled():
+            raise ValueError(
+                f"{name} requires a gradient, which nearmost does not compute; "
+                f"pass {name}.detach() or call it under torch.no_grad()"
+            )
+
+    def claim(self, out: Any) -> None:
+        if out.is_neg() or not self._is_reachable:
+            raise ValueError(f"out cannot be written in place on {self._device}; leave it out")
+        if not out.is_inference():  # so that autograd notices if it had saved the old values
+            self._torch.autograd.graph.increment_version(out)
+
+    def allocate(self, made: list[Any], shape: list[int], dtype: str) -> View:
+        device = self._device if self._is_reachable else "cpu"
+        made.append(tensor := self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=device))
+        return View(self._torch.to_dlpack(tensor), "result")
 
     def finish(self, result: Any) -> Any:
-        return result.to(self._device)
+        return result if self._is_reachable else result.to(self._device)
 
 
 _NUMPY = NumPy()
+_torch_on = cache(Torch)
 
 
 def framework_of(array: Any) -> NumPy:
     """Imports nothing: a library that is not loaded cannot have made the array."""
-    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
+    if array is None or isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
         return _NUMPY
     if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
-        return Torch(array)
+        return _torch_on(array.device)  # type: ignore[attr-defined]
     if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
-        is_cuda = not sys.modules["cupy"].cuda.runtime.is_hip
-        return CuPy(array) if is_cuda else DLPack(array)
+        return DLPack(array) if sys.modules["cupy"].cuda.runtime.is_hip else CuPy(array)
     return DLPack(array)
 
 

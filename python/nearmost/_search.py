@@ -1,11 +1,9 @@
 """Exact nearest-neighbour search."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from nearmost import _core
-from nearmost._arguments import flag, given, integer, text
+from nearmost._arguments import flag, formula, given, integer, text
 from nearmost._call import Call, ProgressLike, Stats
 from nearmost._devices import DeviceLike
 from nearmost._frameworks import framework_of
@@ -46,6 +44,7 @@ def knn(
     k: int = 10,
     *,
     metric: str = "euclidean",
+    p: float | None = None,
     exclude: Any = None,
     include_self: bool = False,
     path: str = "auto",
@@ -59,7 +58,8 @@ def knn(
         queries: [queries, width], or [width] for one. With None, each row is searched among the
             others. Results come back in the queries' library and on their device.
         k: How many neighbours. It may exceed the number of rows.
-        metric: "euclidean", "sqeuclidean", "cosine" or "dot". Lower is nearer.
+        metric: Any that `pairwise` takes. Lower is nearer.
+        p: Minkowski's power.
         exclude: [queries, m] ids that each query must not return, padded with -1.
         include_self: With no queries, put each row first among its own neighbours.
         path: "sieve", "direct" or "exhaustive" overrides the planner. Only the time differs.
@@ -67,17 +67,17 @@ def knn(
             device expected to finish first.
         progress: True for a bar, or a function of (done, total).
     """
-    arrays = {"queries": queries, "data": given("data", data), "exclude": exclude}
+    arrays = {"queries": queries, "exclude": exclude, "data": given("data", data)}
     call = Call(arrays, framework_of(data) if queries is None else None)
-    search = partial(_core.knn, call.views["data"], text("metric", metric))
-    return _search(search, call, k, include_self, path, device, progress)
+    arguments = (*call.views, *formula(metric, p), *_settings(k, include_self, path))
+    return _result(call, call.run(_core.knn, arguments, device, progress))
 
 
 class ExactIndex:
     """Rows encoded once, on one device, for many exact searches from any number of threads.
 
     Args:
-        data, metric, device, progress: As for `knn`. A row's id is its number.
+        data, metric, p, device, progress: As for `knn`. A row's id is its number.
         copy: If False the rows are borrowed where possible, and must then not change.
     """
 
@@ -86,22 +86,16 @@ class ExactIndex:
         data: Any,
         *,
         metric: str = "euclidean",
+        p: float | None = None,
         copy: bool = True,
         device: DeviceLike = None,
         progress: ProgressLike = None,
     ) -> None:
         call = Call({"data": given("data", data)})
-        view = call.views["data"]
-
-        def build(options: _core.CallOptions) -> _core.Stats:
-            self._index = _core.ExactIndex(
-                view, text("metric", metric), flag("copy", copy), options
-            )
-            return self._index.stats
-
-        call.run(build, device, progress, "Encoding")
+        arguments = (*call.views, *formula(metric, p), flag("copy", copy))
+        self._index = call.run(_core.ExactIndex, arguments, device, progress)
         self._home = call.home
-        self._borrowed = None if copy else view
+        self._borrowed = None if copy else call.views
 
     def search(
         self,
@@ -116,7 +110,8 @@ class ExactIndex:
     ) -> SearchResult:
         """As `knn`. It runs on the index's device, and `device` may name no other."""
         call = Call({"queries": queries, "exclude": exclude}, self._home)
-        return _search(self._index.search, call, k, include_self, path, device, progress)
+        arguments = (self._index, *call.views, *_settings(k, include_self, path))
+        return _result(call, call.run(_core.search, arguments, device, progress))
 
     def __len__(self) -> int:
         return self._index.size
@@ -147,23 +142,9 @@ class ExactIndex:
         return f"<ExactIndex of {len(self)} x {self.width}, {self.metric}, on {self.device}>"
 
 
-def _search(
-    search: Callable[..., _core.Stats],
-    call: Call,
-    k: int,
-    include_self: bool,
-    path: str,
-    device: DeviceLike,
-    progress: ProgressLike,
-) -> SearchResult:
-    work = partial(
-        search,
-        call.views.get("queries"),
-        integer("k", k),
-        call.views.get("exclude"),
-        flag("include_self", include_self),
-        text("path", path),
-    )
-    stats = call.run(work, device, progress, "Searching")
-    distances, ids = call.results(2)
-    return SearchResult(distances, ids, stats)
+def _settings(k: int, include_self: bool, path: str) -> tuple[int, bool, str]:
+    return integer("k", k), flag("include_self", include_self), text("path", path)
+
+
+def _result(call: Call, stats: _core.Stats) -> SearchResult:
+    return SearchResult(call.result(-2), call.result(-1), stats)

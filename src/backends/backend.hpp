@@ -8,6 +8,10 @@
 
 #include "backends/batch.hpp"
 #include "backends/encoding.hpp"
+#include "backends/maps.hpp"
+#include "backends/pairs.hpp"
+#include "backends/pooling.hpp"
+#include "backends/ranking.hpp"
 #include "core/matrix.hpp"
 #include "nearmost/array.hpp"
 #include "nearmost/call.hpp"
@@ -34,6 +38,10 @@ struct Traits {
   int64_t small_job;      ///< up to this many terms, measuring all beats setting up a filter
   /// Multiply-adds a second on the sieve's path, roughly. It paces checkpoints and picks devices.
   double sieve_rate;
+  int64_t total_bytes;         ///< of the device's memory
+  int64_t few_rows;  ///< against up to this many rows, measuring each pair beats a tile
+  int64_t row_piece;           ///< the longest row that a row-wise map takes in one phase
+  bool tiles_take_any_strides;  ///< whether `pairwise` reads a transposed matrix in place
 };
 
 struct Conversion {
@@ -42,7 +50,24 @@ struct Conversion {
   void* to = nullptr;
   DType to_dtype = DType::float64;  ///< see `with_conversion`
   int64_t to_width = 0;             ///< columns past `from.width` become zero
-  Status* status = nullptr;
+  Status* status = nullptr;  ///< may be null
+  RowAxes axes{};
+};
+
+/// From dense rows of float32 or float64 to rows with any strides.
+struct Scatter {
+  const void* from = nullptr;
+  Matrix to;
+  RowAxes axes;
+};
+
+/// Rows of bytes, each `pitch` bytes after the last.
+struct RowCopy {
+  void* to = nullptr;
+  int64_t to_pitch = 0;
+  const void* from = nullptr;
+  int64_t row_bytes = 0;  ///< and the pitch of `from`
+  int64_t rows = 0;
 };
 
 /// The working arrays of a segment's encoding, by row or by rank.
@@ -64,10 +89,32 @@ class Queue {
   virtual Buffer allocate(int64_t bytes, Use use) = 0;
   /// Either side may be on the host, whose side is done with on return.
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;
+  virtual void copy_rows(const RowCopy& copy) = 0;
   virtual void fill(void* to, uint8_t value, int64_t bytes) = 0;
   virtual void wait() = 0;
 
+  /// For work that is only enqueued. The function that `stop_clock` returns waits for the work
+  /// between the two and gives its seconds. It is empty where the host's clock can tell.
+  virtual void start_clock() = 0;
+  virtual std::function<double()> stop_clock() = 0;
+
   virtual void convert(const Conversion& conversion) = 0;
+  virtual void scatter(const Scatter& scatter) = 0;
+
+  virtual void map_elements(const ElementMap& map) = 0;
+  virtual void map_rows(const RowMap& map) = 0;
+  virtual void pool(const Pooling& pooling) = 0;
+  virtual void group_best(const GroupBest& groups) = 0;
+  virtual void top(const Top& top) = 0;
+
+  virtual void inspect(const Inspection& inspection) = 0;
+  /// Computes tiles and adds up their doubts; or again those with more than `most_doubts`.
+  virtual void pairwise(const Pairs& pairs, const Method& method, Scope scope) = 0;
+  /// Writes `sign` times the canonical distance: of every pair, or of the doubts in tiles with at
+  /// most `most_doubts`. Both sides have one type. Values that are not finite spread as in a sum.
+  virtual void measure_pairs(const Pairs& pairs, Formula formula, double sign, Scope scope) = 0;
+  /// Copies a dense, square matrix's upper triangle to its lower one.
+  virtual void mirror(void* entries, int64_t size, bool is_float64) = 0;
 
   /// Writes each row's weight, summary and sort key, and notes the first that is not finite.
   virtual void survey(const SegmentView& segment, const Survey& survey) = 0;
@@ -86,6 +133,8 @@ class Queue {
   virtual void shortlist(const SegmentView& segment, const Batch& batch, bool all) = 0;
   /// Appends to `chosen`, which has room for them all, the rows that pass the direct test.
   virtual void scan(const SegmentView& segment, const Batch& batch, TileRange tiles) = 0;
+  /// Appends to `chosen` the rows whose entries could beat a query's worst.
+  virtual void sift(const Batch& batch, const Sift& sift) = 0;
   /// Computes canonical distances, and appends to `found` the rows that beat a query's worst and
   /// are not excluded. Notes the first id whose distance is NaN.
   virtual void measure(const SegmentView& segment, const Batch& batch, RowChoice rows) = 0;

@@ -3,6 +3,7 @@
 
 #include "backends/bounds.hpp"
 #include "backends/encoding.hpp"
+#include "backends/pairs.hpp"
 #include "core/distance.hpp"
 #include "core/matrix.hpp"
 
@@ -54,14 +55,14 @@ struct Exclusions {
 };
 
 /// Rows flow from list to list: sieve -> survivors -> shortlist -> chosen -> measure -> found ->
-/// select -> best. On the direct path, scan fills `chosen`.
+/// select -> best. On the direct path, scan or sift fills `chosen`.
 ///
 /// A query whose survivors outgrow their list has *overflowed*. Its count then stays above the
 /// capacity, no primitive does more for it, and `report` hands it back.
 struct Batch {
   Selection queries;  ///< their numbers in the whole call
   int64_t k = 0;
-  Metric metric = Metric::euclidean;
+  Formula formula;
   bool float64_result = false;
   Exclusions exclusions;
 
@@ -70,6 +71,7 @@ struct Batch {
   float* placed = nullptr;   ///< [queries, padded_width], on the direct path
   int8_t* codes = nullptr;   ///< on the sieve's path, in the back end's own layout
   EncodedQuery* encoded = nullptr;
+  double* entries = nullptr;  ///< room for [queries, capacity] of a distance matrix, for `sift`
 
   Lists<Survivor> survivors;
   Lists<uint32_t> chosen;
@@ -92,7 +94,7 @@ struct Batch {
 
   NEARMOST_SHARED Gate gate(const Frame& frame, int64_t query) const {
     if (query >= queries.count || has_overflowed(query)) return Gate::closed();
-    return gate_of(metric, encoded[query], limit(frame, query));
+    return gate_of(frame.metric, encoded[query], limit(frame, query));
   }
 
   /// `found` is empty while `shortlist` runs, and lends it room.
@@ -107,6 +109,28 @@ struct Batch {
     const bool whole = all || alive <= needed() || alive > survivors.capacity / 4;
     return whole ? alive : static_cast<uint32_t>(needed());
   }
+};
+
+/// A block of a distance matrix, of a batch against the rows from `first_row` on.
+struct Sift {
+  Pairs pairs;
+  int64_t first_row = 0;
+  bool is_exact = false;  ///< whether its entries are the canonical distances
+
+  /// The greatest entry that could beat `worst`. Blocks come in the order of their ids, so a row
+  /// that could only tie would lose.
+  template <class Entry>
+  NEARMOST_SHARED Entry bar(double worst) const {
+    constexpr double kMargin = 1 + 2e-5;  // twice a tile's error
+    constexpr double kUnderflow = sizeof(Entry) == 4 ? 0x1p-147 : 0x1p-1070;
+    if (worst == 0) return -1;
+    if (is_exact && worst < kInfinity) return std::nextafter(static_cast<Entry>(worst), Entry{0});
+    return static_cast<Entry>(worst * kMargin + kUnderflow);
+  }
+
+  /// A doubt stays.
+  template <class Entry>
+  NEARMOST_SHARED static bool keeps(Entry entry, Entry bar) { return !(entry > bar); }
 };
 
 struct TileRange {

@@ -4,38 +4,42 @@
 #include <cmath>
 
 #include "core/element.hpp"
+#include "core/formula.hpp"
 #include "core/portable.hpp"
-#include "nearmost/metric.hpp"
 
 namespace nearmost {
 
 /// What a kernel accumulates over a query q and a row x.
 struct Sums {
-  double cross = 0;  ///< (q - x)^2 for the euclidean metrics, else q x
-  double query = 0;  ///< q^2, for cosine
+  double cross = 0;  ///< the metric's own term; for chebyshev and minkowski its greatest, not its sum
+  double query = 0;  ///< q^2 for cosine, and max(q, x) for the jaccard metrics
   double row = 0;    ///< x^2, for cosine
 };
 
-NEARMOST_SHARED constexpr bool is_euclidean(Metric metric) {
-  return metric == Metric::euclidean || metric == Metric::sqeuclidean;
-}
-
 NEARMOST_SHARED void accumulate(Metric metric, double query, double row, Sums& sums) {
-  if (is_euclidean(metric)) {
-    sums.cross += (query - row) * (query - row);
-    return;
-  }
-  sums.cross += query * row;
+  const double difference = fabs(query - row);
+  if (is_euclidean(metric)) sums.cross += difference * difference;
+  if (metric == Metric::cosine || metric == Metric::dot) sums.cross += query * row;
   if (metric == Metric::cosine) {
     sums.query += query * query;
     sums.row += row * row;
+  }
+  if (metric == Metric::manhattan || metric == Metric::jaccard) sums.cross += difference;
+  if (metric == Metric::jaccard) sums.query += query > row ? query : row;
+  if (metric == Metric::chebyshev) sums.cross = difference > sums.cross ? difference : sums.cross;
+  if (metric == Metric::hamming) sums.cross += query != row ? 1 : 0;
+  if (is_bit_metric(metric)) {
+    sums.cross += count_bits(static_cast<uint32_t>(query) ^ static_cast<uint32_t>(row));
+    sums.query += count_bits(static_cast<uint32_t>(query) | static_cast<uint32_t>(row));
   }
 }
 
 NEARMOST_SHARED double finish(Metric metric, const Sums& sums) {
   if (metric == Metric::euclidean) return sqrt(sums.cross);
-  if (metric == Metric::sqeuclidean) return sums.cross;
   if (metric == Metric::dot) return 0.0 - sums.cross;  // never -0
+  // 1 - sum(min) / sum(max), with no cancellation.
+  if (metric == Metric::jaccard || metric == Metric::bit_jaccard) return sums.cross == 0 ? 0 : sums.cross / sums.query;
+  if (metric != Metric::cosine) return sums.cross;
   const double norms = sums.query * sums.row;
   if (norms == 0) return 1;
   // For equal rows the three sums are equal, and sqrt(s * s) is exactly s.
@@ -46,44 +50,59 @@ NEARMOST_SHARED double finish(Metric metric, const Sums& sums) {
 /// Whether a sum of squares is so far from overflow and underflow that two can be multiplied.
 NEARMOST_SHARED bool is_moderate(double squares) { return squares > 0x1p-500 && squares < 0x1p500; }
 
-/// Whether the sums can be trusted. Only float64 values can overflow or underflow them.
+/// Whether `finish` can take the sums. Only float64 values can overflow or underflow them.
 NEARMOST_SHARED bool is_sound(Metric metric, const Sums& sums, bool float64_input) {
+  if (metric == Metric::minkowski) return sums.cross == 0 || sums.cross == kInfinity;
+  if (!is_product_metric(metric)) return sums.query <= kLargestDouble;
   if (!float64_input || metric == Metric::dot) return fabs(sums.cross) <= kLargestDouble;
   if (metric == Metric::cosine) return is_moderate(sums.query) && is_moderate(sums.row);
   return is_moderate(sums.cross);
 }
 
-/// The distance of a pair whose plain sums are not sound, computed on values scaled by powers of
-/// two. NaN if a value is not finite.
-template <class T>
-NEARMOST_SHARED double rescaled_distance(Metric metric, const double* query, const T* row,
-                                         int64_t width) {
-  if (!all_within(query, width, kLargestDouble) || !all_within(row, width, kLargestDouble)) {
-    return kNotANumber;
+/// With differences taken as shares of the greatest, no power overflows, and those that underflow
+/// do not matter.
+template <class Q, class T>
+NEARMOST_SHARED double minkowski_distance(double p, double greatest, const Q* query, const T* row, int64_t width) {
+  double sum = 0;
+  for (int64_t column = 0; column < width; ++column) {
+    const double value = value_of(row[column]);
+    sum += pow(fabs(value_of(query[column]) - value) / greatest, p);
   }
+  return greatest * pow(sum, 1 / p);
+}
+
+/// The distance of a pair whose plain sums are not sound, computed on scaled values. NaN if a
+/// value is not finite.
+template <class Q, class T>
+NEARMOST_SHARED double rescaled_distance(Formula formula, const Sums& plain, const Q* query, const T* row, int64_t width) {
+  const Metric metric = formula.metric;
+  if (metric == Metric::minkowski) return minkowski_distance(formula.p, plain.cross, query, row, width);
+  if (!all_within(query, width, kLargestDouble) || !all_within(row, width, kLargestDouble)) return kNotANumber;
+
+  // The euclidean metrics scale the difference, as a query against zero.
   const bool euclidean = is_euclidean(metric);
+  const auto row_at = [&](int64_t column) -> double { return euclidean ? 0 : value_of(row[column]); };
+  const auto query_at = [&](int64_t column) -> double {
+    const double value = value_of(query[column]);
+    return euclidean ? value - value_of(row[column]) : value;
+  };
   double query_peak = 0;
   double row_peak = 0;
   for (int64_t column = 0; column < width; ++column) {
-    const double value = value_of(row[column]);
-    query_peak = fmax(query_peak, fabs(euclidean ? query[column] - value : query[column]));
-    row_peak = fmax(row_peak, fabs(value));
+    query_peak = fmax(query_peak, fabs(query_at(column)));
+    row_peak = fmax(row_peak, fabs(row_at(column)));
   }
+  if (euclidean || metric == Metric::jaccard) query_peak = row_peak = fmax(query_peak, row_peak);
   if (query_peak > kLargestDouble) return kInfinity;
-  if (query_peak == 0 || (row_peak == 0 && !euclidean)) return finish(metric, {});
+  if (query_peak == 0 || row_peak == 0) return finish(metric, {});
 
   const int query_power = ilogb(query_peak);
-  const int row_power = euclidean ? query_power : ilogb(row_peak);
+  const int row_power = ilogb(row_peak);
   Sums sums;
   for (int64_t column = 0; column < width; ++column) {
-    const double value = value_of(row[column]);
-    if (euclidean) {
-      accumulate(metric, scalbn(query[column] - value, -query_power), 0, sums);
-    } else {
-      accumulate(metric, scalbn(query[column], -query_power), scalbn(value, -row_power), sums);
-    }
+    accumulate(metric, scalbn(query_at(column), -query_power), scalbn(row_at(column), -row_power), sums);
   }
-  if (metric == Metric::cosine) return finish(metric, sums);
+  if (metric == Metric::cosine || metric == Metric::jaccard) return finish(metric, sums);
   return scalbn(finish(metric, sums), query_power + (metric == Metric::euclidean ? 0 : row_power));
 }
 

@@ -77,11 +77,20 @@ constexpr DType stored_as(DType dtype) {
   return dtype <= DType::uint16 ? DType::float32 : DType::float64;
 }
 
+/// The type of results, and of the wider of two inputs that differ.
+constexpr DType result_type(DType a, DType b = DType::float32) {
+  return stored_as(a) == DType::float64 || stored_as(b) == DType::float64 ? DType::float64 : DType::float32;
+}
+
+/// The type in which a kernel reads both of two inputs.
+constexpr DType common_type(DType a, DType b) { return stored_as(a) == stored_as(b) ? stored_as(a) : result_type(a, b); }
+
 constexpr bool is_integer(DType dtype) { return dtype >= DType::int8 && dtype != DType::boolean; }
 
 /// Calls `visit` with a value of the C++ type of `dtype`, which is one of the six stored types.
+NEARMOST_EITHER_SIDE
 template <class Visit>
-auto with_stored_type(DType dtype, Visit&& visit) {
+NEARMOST_SHARED auto with_stored_type(DType dtype, Visit&& visit) {
   switch (dtype) {
     case DType::float16:
       return visit(Float16{});
@@ -120,25 +129,19 @@ auto with_any_type(DType dtype, Visit&& visit) {
   }
 }
 
-/// The type that `stored_as` names for T.
-template <class T>
-using Stored =
-    std::conditional_t<std::is_same_v<T, Boolean>, uint8_t,
-                       std::conditional_t<std::is_integral_v<T> && (sizeof(T) > 1),
-                                          std::conditional_t<sizeof(T) == 2, float, double>, T>>;
-
-/// Calls `visit` with values of both types. `to` is `stored_as(from)`, float64, or int64 for ids.
+/// Calls `visit` with values of both types. `to` is `stored_as(from)`, a float type that holds it,
+/// int64 for ids, or `from` itself.
 template <class Visit>
 void with_conversion(DType from, DType to, Visit&& visit) {
   with_any_type(from, [&](auto source) {
     using From = decltype(source);
-    if (to == DType::float64) {
-      visit(source, double{});
-    } else if (to != DType::int64) {
-      visit(source, Stored<From>{});
-    } else if constexpr (std::is_integral_v<From>) {
-      visit(source, int64_t{});
+    if (to == from) return visit(source, source);
+    if (to == DType::float64) return visit(source, double{});
+    if constexpr (sizeof(From) <= 2) {
+      if (to == DType::float32) return visit(source, float{});
     }
+    if constexpr (std::is_integral_v<From>) visit(source, int64_t{});
+    if constexpr (std::is_same_v<From, Boolean>) visit(source, uint8_t{});
   });
 }
 
@@ -151,7 +154,7 @@ NEARMOST_SHARED bool convert_element(From from, To& to) {
     to = static_cast<To>(value_of(from));  // NOLINT(bugprone-signed-char-misuse): a number
   }
   if constexpr (std::is_same_v<To, double>) return fits_float64(from) && fabs(to) <= kLargestDouble;
-  if constexpr (std::is_same_v<From, uint64_t>) return to >= 0;
+  if constexpr (std::is_same_v<From, uint64_t> && std::is_signed_v<To>) return to >= 0;
   return true;
 }
 

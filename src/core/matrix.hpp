@@ -31,6 +31,25 @@ struct Matrix {
   bool is_dense() const { return has_plain_rows() && (stride == width || count <= 1); }
 };
 
+/// The leading axes of an array whose rows are not evenly spaced, innermost first. With none, the
+/// matrix's own stride holds.
+struct RowAxes {
+  static constexpr int kMost = 8;
+
+  int count = 0;
+  int64_t lengths[kMost] = {};
+  int64_t strides[kMost] = {};
+
+  NEARMOST_SHARED int64_t offset_of(const Matrix& matrix, int64_t row) const {
+    int64_t offset = count == 0 ? row * matrix.stride : 0;
+    for (int axis = 0; axis < count; ++axis) {
+      offset += row % lengths[axis] * strides[axis];
+      row /= lengths[axis];
+    }
+    return offset;
+  }
+};
+
 /// Some rows of a matrix: those listed, or else a run that starts at `first`.
 struct Selection {
   int64_t first = 0;

@@ -1,45 +1,52 @@
-// The names of the metrics.
+// The names of the metrics, and their parameter.
 #include "nearmost/metric.hpp"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
-#include "core/message.hpp"
-#include "nearmost/error.hpp"
+#include "core/formula.hpp"
+#include "core/names.hpp"
 
 namespace nearmost {
 namespace {
 
-// A metric's own name comes before its aliases.
-constexpr auto kNames = std::to_array<std::pair<std::string_view, Metric>>({
-    {"euclidean", Metric::euclidean},
+constexpr auto kNames = std::to_array<std::string_view>({"euclidean", "sqeuclidean", "cosine", "dot", "manhattan", "chebyshev", "minkowski", "hamming", "jaccard", "bit_hamming", "bit_jaccard"});
+
+constexpr auto kAliases = std::to_array<std::pair<std::string_view, Metric>>({
     {"l2", Metric::euclidean},
-    {"sqeuclidean", Metric::sqeuclidean},
     {"squared_euclidean", Metric::sqeuclidean},
-    {"cosine", Metric::cosine},
     {"cos", Metric::cosine},
-    {"dot", Metric::dot},
     {"ip", Metric::dot},
     {"inner_product", Metric::dot},
     {"dot_product", Metric::dot},
+    {"l1", Metric::manhattan},
+    {"cityblock", Metric::manhattan},
+    {"linf", Metric::chebyshev},
 });
 
 }  // namespace
 
 Metric parse_metric(std::string_view name) {
   const std::string lower = lower_case(name);
-  for (const auto& [known, metric] : kNames) {
-    if (known == lower) return metric;
+  for (const auto& [alias, metric] : kAliases) {
+    if (alias == lower) return metric;
   }
-  throw ValueError(
-      message("metric '", name, "' is unknown; use euclidean, sqeuclidean, cosine or dot"));
+  return parse_name<Metric>("metric", name, kNames);
 }
 
-std::string_view name_of(Metric metric) {
-  return std::find_if(kNames.begin(), kNames.end(),
-                      [&](const auto& entry) { return entry.second == metric; })
-      ->first;
+std::string_view name_of(Metric metric) { return kNames.at(static_cast<std::size_t>(metric)); }
+
+Formula formula_of(Metric metric, std::optional<double> p) {
+  if (metric != Metric::minkowski) {
+    if (p) throw ValueError(message("p is ", *p, " but the metric is ", name_of(metric), "; only minkowski takes p"));
+    return {metric};
+  }
+  const double power = p.value_or(2);
+  if (!(power >= 1)) throw ValueError(message("p is ", power, "; minkowski needs at least 1"));
+  if (power == 1) return {Metric::manhattan};
+  if (power == 2) return {Metric::euclidean};
+  if (power == kInfinity) return {Metric::chebyshev};
+  return {metric, power};
 }
 
 }  // namespace nearmost

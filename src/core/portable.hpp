@@ -7,7 +7,10 @@
 
 #ifdef __CUDACC__
 #define NEARMOST_SHARED __host__ __device__ __forceinline__
+// Before a shared template whose callback may exist on one side only.
+#define NEARMOST_EITHER_SIDE _Pragma("nv_exec_check_disable")
 #else
+#define NEARMOST_EITHER_SIDE
 #define NEARMOST_SHARED inline __attribute__((always_inline))
 #endif
 
@@ -33,6 +36,14 @@ NEARMOST_SHARED To from_bits(From from) {
   To to;
   memcpy(&to, &from, sizeof to);
   return to;
+}
+
+NEARMOST_SHARED int count_bits(uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  return __popc(bits);
+#else
+  return __builtin_popcount(bits);
+#endif
 }
 
 NEARMOST_SHARED constexpr int64_t divide_up(int64_t value, int64_t divisor) {

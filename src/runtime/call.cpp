@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 
 #include "nearmost/error.hpp"
 #include "runtime/devices.hpp"
@@ -13,23 +14,37 @@ namespace {
 // Shorter intervals stop a call sooner, and leave a GPU idle more often.
 constexpr double kCheckpointSeconds = 0.05;
 
-Stats& recorded_stats() {
-  thread_local Stats stats;
-  return stats;
+struct Record {
+  Stats stats;
+  std::function<double()> device_seconds;  ///< if the call did not wait, until it is first read
+};
+
+Record& last_record() {
+  thread_local Record record;
+  return record;
+}
+
+void set_compute_seconds(Stats& stats, double seconds) {
+  stats.compute_seconds = std::max(seconds - stats.upload_seconds - stats.download_seconds, 0.0);
 }
 
 }  // namespace
 
-const Stats& last_stats() { return recorded_stats(); }
+const Stats& last_stats() {
+  Record& record = last_record();
+  if (record.device_seconds) set_compute_seconds(record.stats, std::exchange(record.device_seconds, {})());
+  return record.stats;
+}
 
-Call::Call(Backend& backend, const CallOptions& options, int64_t total)
+Call::Call(Backend& backend, const CallOptions& options, int64_t total, bool only_enqueues)
     : backend_(backend),
       options_(options),
       traits_(backend.traits()),
       queue_(backend.open(options.stream, [this] { checkpoint(); })),
-      total_(total) {
+      total_(total), only_enqueues_(only_enqueues) {
   stats_.device = backend.name();
   stats_.variant = backend.variant();
+  if (only_enqueues) queue_->start_clock();
 }
 
 /// A call that is stopped must not leave kernels reading arrays that the caller then frees.
@@ -69,11 +84,13 @@ void Call::checkpoint() {
 }
 
 Stats Call::finish() {
-  queue_->wait();
+  if (!only_enqueues_) queue_->wait();
+  const auto device_seconds = only_enqueues_ ? queue_->stop_clock() : nullptr;
   is_finished_ = true;
-  stats_.compute_seconds = stopwatch_.seconds() - stats_.upload_seconds - stats_.download_seconds;
+  set_compute_seconds(stats_, stopwatch_.seconds());
   if (options_.progress) options_.progress(total_, total_);
-  return recorded_stats() = stats_;
+  last_record() = {stats_, device_seconds};
+  return stats_;
 }
 
 }  // namespace nearmost

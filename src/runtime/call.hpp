@@ -20,8 +20,8 @@ class Stopwatch {
 
 class Call {
  public:
-  /// Progress counts up to `total`.
-  Call(Backend& backend, const CallOptions& options, int64_t total);
+  /// Progress counts up to `total`. A call that `only_enqueues` ends without waiting.
+  Call(Backend& backend, const CallOptions& options, int64_t total, bool only_enqueues = false);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -56,7 +56,7 @@ class Call {
   /// queue short enough for the caller to stop it, and may throw what their callback throws.
   void advance(double done, double queued_seconds = 0);
 
-  /// Waits for the queue, reports the end, and records the figures for `last_stats`.
+  /// Reports the end, and records the figures for `last_stats`.
   Stats finish();
 
  private:
@@ -69,6 +69,7 @@ class Call {
   Stats stats_;
   Stopwatch stopwatch_;
   int64_t total_;
+  bool only_enqueues_;
   int64_t done_ = 0;
   double queued_seconds_ = 0;
   double reported_at_ = 0;

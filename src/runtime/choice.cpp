@@ -23,6 +23,7 @@ std::atomic<bool> gpu_has_started{false};
 Backend& quickest_for(const Job& job) {
   if (job.memory != Memory::host()) return backend_of(job.memory);
   Backend& cpu = backend_of(Memory::host());
+  if (job.terms == 0) return cpu;  // bound by memory, and the host's is quicker than an upload
   const double cpu_seconds = job.terms / cpu.traits().sieve_rate + job.bytes / kHostBytesPerSecond;
   const double before_work =
       (gpu_has_started ? kGpuCallSeconds : kGpuStartSeconds) + job.bytes / kUploadBytesPerSecond;
@@ -36,7 +37,7 @@ Backend& quickest_for(const Job& job) {
 Stats run_on_device(const CallOptions& options, const Job& job,
                     const std::function<void(Call&)>& work) {
   const auto run = [&](Backend& backend, const std::string& fallback) {
-    Call call(backend, options, job.total);
+    Call call(backend, options, job.total, job.only_enqueues && !options.wait);
     call.stats().fallback = fallback;
     work(call);
     if (backend.memory() != Memory::host()) gpu_has_started = true;
@@ -50,8 +51,9 @@ Stats run_on_device(const CallOptions& options, const Job& job,
   try {
     return run(backend, "");
   } catch (const DeviceError& error) {
-    return run(backend_of(Memory::host()),
-               message(backend.name(), " failed, so the CPU was used: ", error.what()));
+    const std::string reason = message(backend.name(), " failed, so the CPU was used: ", error.what());
+    if (options.warn) options.warn(reason);
+    return run(backend_of(Memory::host()), reason);
   }
 }
 

@@ -12,6 +12,7 @@ struct Job {
   double bytes = 0;   ///< of input
   double terms = 0;   ///< multiply-adds
   int64_t total = 0;  ///< what progress counts up to
+  bool only_enqueues = false;  ///< so that the call need not wait for the device
 };
 
 /// Runs `work` on the device that the options ask for, and returns the figures. Under "auto" it

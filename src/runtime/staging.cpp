@@ -1,4 +1,4 @@
-// Brings a caller's arrays to a call's device, and its results back.
+// Brings a caller's arrays to a call's device.
 #include "runtime/staging.hpp"
 
 #include <algorithm>
@@ -13,17 +13,7 @@ namespace {
 // Pieces bound both the scratch and the wait for a checkpoint.
 constexpr int64_t kPieceBytes = int64_t{128} << 20;
 
-/// Copies in pieces. `mover` must reach both memories.
-void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes) {
-  for (int64_t done = 0; done < bytes; done += kPieceBytes) {
-    mover.copy(static_cast<char*>(to) + done, static_cast<const char*>(from) + done,
-               std::min(kPieceBytes, bytes - done));
-    call.advance(0);
-  }
-}
-
 [[noreturn]] void refuse_conversion(const Input& input, DType dtype, uint64_t row) {
-  if (!is_integer(input.matrix.dtype)) refuse_non_finite(input.name, row);
   if (dtype == DType::int64) {
     throw ValueError(message("row ", row, " of ", input.name,
                              " has an id above 2^63 - 1; pad with -1 in a signed type"));
@@ -41,28 +31,17 @@ void convert_rows(Call& call, const Input& input, DType dtype, Queue& source, Qu
   const int64_t piece_rows = std::min(divide_up(kPieceBytes, row_bytes), from.count);
   const Buffer room =
       mover != nullptr ? source.allocate(piece_rows * row_bytes, Use::scratch) : nullptr;
-  const auto status = Call::make_status(source);
+  const bool may_lose = is_integer(from.dtype) && size_of(from.dtype) == 8 && dtype != from.dtype;
+  const auto status = may_lose ? Call::make_status(source) : nullptr;
   for (int64_t first = 0; first < from.count; first += piece_rows) {
     const int64_t count = std::min(piece_rows, from.count - first);
     void* target = static_cast<char*>(to) + first * row_bytes;
-    source.convert(
-        {from, {first, count}, room ? room.get() : target, dtype, from.width, status.get()});
-    const uint64_t bad_row = Call::read(source, status.get()).first_bad_converted;
+    source.convert({from, {first, count}, room ? room.get() : target, dtype, from.width, status.get(), input.axes});
+    const uint64_t bad_row = may_lose ? Call::read(source, status.get()).first_bad_converted : Status::kNone;
     if (bad_row != Status::kNone) refuse_conversion(input, dtype, bad_row);
     if (mover != nullptr) move_bytes(call, *mover, target, room.get(), count * row_bytes);
     call.advance(0);
   }
-}
-
-int64_t bytes_of(const Shape& shape, DType dtype) {
-  int64_t bytes = size_of(dtype);
-  for (const int64_t length : shape) {
-    if (__builtin_mul_overflow(bytes, length, &bytes)) {
-      throw ValueError(
-          message("a result of shape ", describe(shape), " is too large for any memory"));
-    }
-  }
-  return bytes;
 }
 
 }  // namespace
@@ -74,7 +53,7 @@ void refuse_non_finite(std::string_view name, uint64_t row) {
 
 Resident borrow(Call& call, const Input& input, DType dtype, Use use) {
   if (input.memory == call.backend().memory() && input.matrix.dtype == dtype &&
-      input.matrix.has_plain_rows()) {
+      input.has_plain_rows()) {
     return {input.matrix, nullptr};
   }
   return copy_of(call, input, dtype, use);
@@ -95,7 +74,7 @@ Resident copy_of(Call& call, const Input& input, DType dtype, Use use) {
   Queue& mover = input.memory == Memory::host() ? call.queue() : source;
   if (&mover != &call.queue()) call.queue().wait();
 
-  if (from.dtype == dtype && from.is_dense()) {
+  if (from.dtype == dtype && input.is_dense()) {
     move_bytes(call, mover, copy.get(), from.data, bytes);
   } else {
     convert_rows(call, input, dtype, source, is_here ? nullptr : &mover, copy.get());
@@ -104,31 +83,12 @@ Resident copy_of(Call& call, const Input& input, DType dtype, Use use) {
   return resident;
 }
 
-Output::Output(Call& call, const Shape& shape, DType dtype, Memory memory)
-    : call_(call), bytes_(bytes_of(shape, dtype)) {
-  if (call.options().allocate) {
-    array_ = call.options().allocate(shape, dtype);
-    if (array_.shape() != shape || array_.dtype() != dtype) {
-      throw ValueError(message("allocate was asked for ", name_of(dtype), " ", describe(shape),
-                               " and gave ", name_of(array_.dtype()), " ",
-                               describe(array_.shape())));
-    }
-  } else {
-    array_ = {call.open(memory)->allocate(bytes_, Use::kept), dtype, shape, memory};
+void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes) {
+  for (int64_t done = 0; done < bytes; done += kPieceBytes) {
+    mover.copy(static_cast<char*>(to) + done, static_cast<const char*>(from) + done,
+               std::min(kPieceBytes, bytes - done));
+    call.advance(0);
   }
-  if (array_.memory() != call.backend().memory())
-    staged_ = call.queue().allocate(bytes_, Use::scratch);
-}
-
-Array Output::deliver() {
-  if (!staged_) return array_;
-  call_.queue().wait();
-  const Stopwatch stopwatch;
-  const std::unique_ptr<Queue> other =
-      array_.memory() == Memory::host() ? nullptr : call_.open(array_.memory());
-  move_bytes(call_, other ? *other : call_.queue(), array_.data(), staged_.get(), bytes_);
-  call_.stats().download_seconds += stopwatch.seconds();
-  return array_;
 }
 
 }  // namespace nearmost

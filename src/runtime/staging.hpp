@@ -1,21 +1,12 @@
-// Brings a caller's arrays to a call's device, and its results back.
+// Brings a caller's arrays to a call's device.
 #pragma once
 
 #include <string_view>
 
-#include "core/matrix.hpp"
+#include "runtime/arrays.hpp"
 #include "runtime/call.hpp"
 
 namespace nearmost {
-
-/// A caller's matrix, under the name by which errors call it.
-struct Input {
-  std::string_view name;
-  Matrix matrix;
-  Memory memory;
-
-  int64_t bytes() const { return matrix.count * matrix.width * size_of(matrix.dtype); }
-};
 
 /// A matrix that kernels can read.
 struct Resident {
@@ -31,21 +22,7 @@ Resident copy_of(Call& call, const Input& input, DType dtype, Use use);
 
 [[noreturn]] void refuse_non_finite(std::string_view name, uint64_t row);
 
-/// A result array, and the place on the call's device where kernels write it.
-class Output {
- public:
-  /// It is made by the caller's allocator, or else in `memory`.
-  Output(Call& call, const Shape& shape, DType dtype, Memory memory);
-
-  void* data() const { return staged_ ? staged_.get() : array_.data(); }
-
-  Array deliver();
-
- private:
-  Call& call_;
-  int64_t bytes_;
-  Array array_;
-  Buffer staged_;
-};
+/// Copies in pieces, with a checkpoint after each. `mover` must reach both memories.
+void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes);
 
 }  // namespace nearmost

@@ -18,21 +18,26 @@ constexpr double kLaunchSeconds = 0.1;
 // If the sieve fails more than this share of the queries so far, the rest do not try it.
 constexpr double kMostOverflow = 0.75;
 
+struct InspectedQueries {
+  Matrix rows;
+  Inspected facts;  ///< only for a metric that the sieve cannot bound
+};
+
 /// One batch of queries against every segment.
 class Sweep {
  public:
-  Sweep(Call& call, const Plan& plan, const Batch& batch, int64_t rows, int64_t queries_done)
+  Sweep(Call& call, const Plan& plan, const Batch& batch, const InspectedQueries& queries, int64_t rows, int64_t queries_done)
       : call_(call),
         queue_(call.queue()),
         plan_(plan),
-        batch_(batch),
+        batch_(batch), queries_(queries),
         rows_(rows),
         queries_done_(queries_done) {}
 
-  void through(const SegmentView& segment) {
-    if (plan_.path == Path::sieve) sieve(segment);
-    if (plan_.path == Path::direct) scan(segment);
-    if (plan_.path == Path::exhaustive) measure_all(segment);
+  void through(const Segment& segment) {
+    if (plan_.path == Path::sieve) return sieve(segment.view);
+    if (plan_.path == Path::exhaustive) return measure_all(segment.view);
+    is_product_metric(batch_.formula.metric) ? scan(segment.view) : sift(segment);
   }
 
  private:
@@ -67,6 +72,27 @@ class Sweep {
     }
   }
 
+  /// The other metrics' direct path: blocks of the distance matrix, of which each round keeps
+  /// the entries that could beat a query's worst.
+  void sift(const Segment& segment) {
+    const Side rows{segment.view.rows, segment.inspected.terms.get()};
+    const Route route = route_for({batch_.formula, rows.rows.width, batch_.float64_result, queries_.facts.range.with(segment.inspected.range)});
+    if (!route.tiles) return measure_all(segment.view);
+    // float32 holds these counts, and rounds their ratio as `measure` does.
+    const bool is_exact = (route.tiles->step == Step::bits || route.tiles->step == Step::unequal) && rows.rows.width <= 1 << 19;
+    const Side queries = Side{queries_.rows, queries_.facts.terms.get()}.slice(batch_.queries.first, batch_.queries.count);
+    int64_t row = 0;
+    for (const int64_t tiles : round_ends(plan_, divide_up(rows.rows.count, kTileRows), kTileRows)) {
+      const int64_t count = std::min(tiles * kTileRows, rows.rows.count) - row;
+      const Pairs pairs{queries, rows.slice(row, count), batch_.entries, count, batch_.float64_result};
+      queue_.pairwise(pairs, *route.tiles, Scope::all);
+      queue_.sift(batch_, {pairs, row, is_exact});
+      settle(segment.view, {});
+      advance(count);
+      row += count;
+    }
+  }
+
   void measure_all(const SegmentView& segment) {
     int64_t row = 0;
     for (const int64_t end : round_ends(plan_, segment.rows.count, 1)) {
@@ -98,6 +124,7 @@ class Sweep {
   Queue& queue_;
   const Plan& plan_;
   const Batch& batch_;
+  const InspectedQueries& queries_;
   int64_t rows_;
   int64_t queries_done_;
   int64_t rows_seen_ = 0;
@@ -111,7 +138,7 @@ class Searcher {
 
   Problem problem(int64_t queries) const {
     const int64_t k = std::clamp<int64_t>(rows_, 1, search_.report.columns);
-    return {queries, rows_, search_.queries.width, k, search_.exclusions.per_query()};
+    return {queries, rows_, search_.queries.width, k, search_.exclusions.per_query(), search_.formula.metric};
   }
 
   /// `fill(plan, batch)` finds a batch's best rows. Returns how many queries were taken, which is
@@ -149,7 +176,7 @@ class Searcher {
   Batch settings(int64_t k) const {
     Batch batch;
     batch.k = k;
-    batch.metric = search_.metric;
+    batch.formula = search_.formula;
     batch.float64_result = search_.float64_result;
     batch.exclusions = search_.exclusions;
     batch.padded_width = round_up(search_.queries.width, kColumnPadding);
@@ -185,10 +212,14 @@ class Searcher {
 void search_exactly(Call& call, const Segments& segments, const ExactSearch& search) {
   int64_t rows = 0;
   for (const Segment& segment : segments) rows += segment.view.rows.count;
+  InspectedQueries inspected{search.queries, {}};
+  if (const Metric metric = search.formula.metric; !is_product_metric(metric)) {
+    inspected.facts = inspect(call, search.queries_name, search.queries, metric, nullptr, Use::scratch);
+  }
   Searcher searcher(call, search, rows);
   const auto sweep_segments = [&](const Plan& plan, const Batch& batch) {
-    Sweep sweep(call, plan, batch, rows, searcher.queries_done());
-    for (const Segment& segment : segments) sweep.through(segment.view);
+    Sweep sweep(call, plan, batch, inspected, rows, searcher.queries_done());
+    for (const Segment& segment : segments) sweep.through(segment);
   };
 
   const int64_t queries = search.queries.count;

@@ -14,7 +14,7 @@ namespace nearmost {
 struct ExactSearch {
   Matrix queries;
   std::string_view queries_name;
-  Metric metric = Metric::euclidean;
+  Formula formula;
   bool float64_result = false;
   Exclusions exclusions;
   Path path = Path::sieve;  ///< not `automatic`; the segments are encoded unless it is `exhaustive`

@@ -20,6 +20,7 @@ constexpr int64_t kExpectedQueries = 10'000;
 struct ExactIndex::State {
   Backend* backend = nullptr;
   Metric metric = Metric::euclidean;
+  Formula formula;
   Memory home;  ///< where the caller had the rows
   Resident rows;
   Segments segments;
@@ -27,7 +28,8 @@ struct ExactIndex::State {
 };
 
 ExactIndex::ExactIndex(const ArrayView& data, const IndexOptions& options) {
-  const Input input = check_data(data);
+  const Formula formula = formula_of(options.metric, options.p);
+  const Input input = check_data(data, formula.metric);
   const int64_t count = input.matrix.count;
   const Job job{
       data.memory, static_cast<double>(input.bytes()),
@@ -37,13 +39,13 @@ ExactIndex::ExactIndex(const ArrayView& data, const IndexOptions& options) {
   const Stats stats = run_on_device(options.call, job, [&](Call& call) {
     const Resident rows =
         (options.copy ? copy_of : borrow)(call, input, stored_as(data.dtype), Use::kept);
-    Segments segments = bare_segments(rows, options.metric);
+    Segments segments = bare_segments(rows, formula);
     for (Segment& segment : segments) {
       segment = encode_segment(call, segment, Use::kept);
       call.advance(static_cast<double>(segment.view.first_id + segment.view.rows.count));
     }
     call.stats().path = "encode";
-    state = {&call.backend(), options.metric, data.memory, rows, std::move(segments), {}};
+    state = {&call.backend(), options.metric, formula, data.memory, rows, std::move(segments), {}};
   });
   state.stats = stats;
   state_ = std::make_shared<const State>(std::move(state));
@@ -57,13 +59,13 @@ SearchResult ExactIndex::search(const std::optional<ArrayView>& queries, int64_t
     throw ValueError(message("device is '", asked, "' but the index is on ", device(),
                              "; leave it out, or build an index there"));
   }
-  const Request request(state.rows.matrix, queries, k, options);
+  const Request request(state.rows.matrix, state.formula, queries, k, options);
   const Problem problem = request.problem();
 
   Call call(*state.backend, options.call, problem.queries);
   const Path path = choose_path(options.path, problem, call.traits(), false);
   SearchResult result;
-  request.answer(call, state.rows.matrix, state.segments, state.metric, path, state.home, result);
+  request.answer(call, state.rows.matrix, state.segments, path, state.home, result);
   result.stats = call.finish();
   return result;
 }

@@ -1,8 +1,7 @@
 // The names of the search paths.
 #include <array>
 
-#include "core/message.hpp"
-#include "nearmost/error.hpp"
+#include "core/names.hpp"
 #include "nearmost/search.hpp"
 
 namespace nearmost {
@@ -12,12 +11,7 @@ constexpr std::array<std::string_view, 4> kNames{"auto", "sieve", "direct", "exh
 
 }  // namespace
 
-Path parse_path(std::string_view name) {
-  for (std::size_t i = 0; i < kNames.size(); ++i) {
-    if (kNames[i] == lower_case(name)) return static_cast<Path>(i);
-  }
-  throw ValueError(message("path '", name, "' is unknown; use auto, sieve, direct or exhaustive"));
-}
+Path parse_path(std::string_view name) { return parse_name<Path>("path", name, kNames); }
 
 std::string_view name_of(Path path) { return kNames.at(static_cast<std::size_t>(path)); }
 

@@ -4,6 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/message.hpp"
+#include "nearmost/error.hpp"
+#include "ops/route.hpp"
+
 namespace nearmost {
 namespace {
 
@@ -21,9 +25,8 @@ constexpr int64_t kSpareSurvivors = 8 * int64_t{kTileRows};
 // Once more than one row in this many survives, the direct path is the quicker.
 constexpr int64_t kRowsPerSurvivor = 32;
 
-double slowdown_of(Path path) {
-  return path == Path::sieve ? 1 : (path == Path::direct ? 32 : 512);
-}
+// How much slower than a float32 tile each path is.
+double slowdown_of(Path path) { return path == Path::sieve ? 1.0 / 32 : (path == Path::direct ? 1 : 16); }
 
 bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) {
   constexpr double kMeasuredPerNeighbor = 5;
@@ -50,14 +53,20 @@ int64_t bytes_per_query(const Problem& problem) {
 }  // namespace
 
 Path choose_path(Path asked, const Problem& problem, const Traits& traits, bool must_encode) {
+  if (!is_product_metric(problem.metric)) {
+    if (asked == Path::sieve) {
+      throw ValueError(message("path is 'sieve', which cannot bound ", name_of(problem.metric), "; use auto, direct or exhaustive"));
+    }
+    if (asked != Path::automatic) return asked;
+    return suits_pairs(problem.metric, problem.queries, traits) ? Path::exhaustive : Path::direct;
+  }
   if (problem.width > kWidestEncoded) return Path::exhaustive;
   if (asked != Path::automatic) return asked;
   return sieve_pays(problem, traits, must_encode) ? Path::sieve : Path::exhaustive;
 }
 
 Path path_without_sieve(const Problem& problem, const Traits& traits) {
-  // A direct tile converts its rows, which costs about as much as encoding them.
-  return problem.queries > traits.encode_cost ? Path::direct : Path::exhaustive;
+  return suits_pairs(problem.metric, problem.queries, traits) ? Path::exhaustive : Path::direct;
 }
 
 Plan plan_for(Path path, const Problem& problem, const Traits& traits) {
@@ -90,7 +99,7 @@ Plan plan_for(Path path, const Problem& problem, const Traits& traits) {
   const int64_t batch_queries = std::clamp<int64_t>(
       round_up(divide_up(problem.queries, batches), traits.query_padding), 1, fitting);
   const double pair_seconds =
-      (static_cast<double>(problem.width) + kPairCost) * slowdown_of(path) / traits.sieve_rate;
+      seconds_per_pair(problem.metric, problem.width, traits) * slowdown_of(path);
   return {path, batch_queries, capacity, first_round, growth, pair_seconds};
 }
 

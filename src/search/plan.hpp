@@ -14,6 +14,7 @@ struct Problem {
   int64_t width = 0;
   int64_t k = 0;         ///< from 1 to the number of rows, or 1 if there are none
   int64_t excluded = 0;  ///< at most this many ids a query
+  Metric metric = Metric::euclidean;
 
   int64_t needed() const { return k + excluded; }
 };

@@ -6,34 +6,20 @@
 #include "core/element.hpp"
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
+#include "runtime/output.hpp"
 #include "search/exact.hpp"
 
 namespace nearmost {
 namespace {
 
-/// An array of one axis becomes one row.
-Input input_of(std::string_view name, const ArrayView& array) {
-  if (reinterpret_cast<uintptr_t>(array.data) % size_of(array.dtype) != 0) {
-    throw ValueError(
-        message(name, " is not aligned to the size of ", name_of(array.dtype), "; copy it"));
-  }
-  const bool is_row = array.shape.size() == 1;
-  return {name,
-          {array.data, array.dtype, is_row ? 1 : array.shape[0], array.shape.back(),
-           is_row ? 0 : array.strides[0], array.strides.back()},
-          array.memory};
-}
-
-Input check_queries(const ArrayView& queries, const Matrix& data) {
-  if (queries.shape.empty() || queries.shape.size() > 2) {
-    throw ValueError(message("queries has shape ", describe(queries.shape),
-                             "; pass [queries, width], or [width] for one query"));
-  }
+Input check_queries(const ArrayView& queries, const Matrix& data, Metric metric) {
+  const Input input = rows_of("queries", queries);
+  check_type_for(metric, "queries", queries.dtype);
   if (queries.shape.back() != data.width) {
     throw ValueError(message("queries has shape ", describe(queries.shape), " but data has shape ",
                              describe({data.count, data.width}), "; their widths must be equal"));
   }
-  return input_of("queries", queries);
+  return input;
 }
 
 std::optional<Input> check_exclude(const ArrayView& exclude, const Shape& result_shape) {
@@ -56,17 +42,18 @@ std::optional<Input> check_exclude(const ArrayView& exclude, const Shape& result
 
 }  // namespace
 
-Input check_data(const ArrayView& data) {
+Input check_data(const ArrayView& data, Metric metric) {
   if (data.shape.size() != 2 || data.shape[1] == 0) {
     throw ValueError(message("data has shape ", describe(data.shape),
                              "; pass [rows, width], with a width of at least 1"));
   }
+  check_type_for(metric, "data", data.dtype);
   return input_of("data", data);
 }
 
-Request::Request(const Matrix& data, const std::optional<ArrayView>& queries, int64_t k,
+Request::Request(const Matrix& data, Formula formula, const std::optional<ArrayView>& queries, int64_t k,
                  const SearchOptions& options)
-    : data_(data), result_shape_{data.count, k}, k_(k), include_self_(options.include_self) {
+    : data_(data), formula_(formula), result_shape_{data.count, k}, k_(k), include_self_(options.include_self) {
   if (k < 1) throw ValueError(message("k is ", k, "; ask for at least 1 neighbour"));
   if (queries) {
     if (include_self_) {
@@ -74,7 +61,7 @@ Request::Request(const Matrix& data, const std::optional<ArrayView>& queries, in
           "include_self is set and queries are given; it applies only when the rows are searched "
           "among themselves, so leave out one or the other");
     }
-    queries_ = check_queries(*queries, data);
+    queries_ = check_queries(*queries, data, formula.metric);
     result_shape_ = queries->shape;
     result_shape_.back() = k;
   }
@@ -84,10 +71,10 @@ Request::Request(const Matrix& data, const std::optional<ArrayView>& queries, in
 Problem Request::problem() const {
   return {queries_ ? queries_->matrix.count : data_.count, data_.count, data_.width,
           std::clamp<int64_t>(data_.count, 1, k_),
-          (exclude_ ? exclude_->matrix.width : 0) + (queries_ ? 0 : 1)};
+          (exclude_ ? exclude_->matrix.width : 0) + (queries_ ? 0 : 1), formula_.metric};
 }
 
-void Request::answer(Call& call, const Matrix& rows, const Segments& segments, Metric metric,
+void Request::answer(Call& call, const Matrix& rows, const Segments& segments,
                      Path path, Memory home, SearchResult& result) const {
   const Resident queries =
       queries_ ? borrow(call, *queries_, stored_as(queries_->matrix.dtype), Use::scratch)
@@ -100,8 +87,7 @@ void Request::answer(Call& call, const Matrix& rows, const Segments& segments, M
   Output ids(call, result_shape_, DType::int64, memory);
 
   ExactSearch search{queries.matrix,
-                     queries_ ? "queries" : "data",
-                     metric,
+                     queries_ ? "queries" : "data", formula_,
                      is_float64,
                      {},
                      path,

@@ -10,24 +10,25 @@
 
 namespace nearmost {
 
-/// Throws unless `data` is [rows, width].
-Input check_data(const ArrayView& data);
+/// Throws unless `data` is [rows, width], of a type that the metric reads.
+Input check_data(const ArrayView& data, Metric metric);
 
 /// The arguments of a search, checked against the data.
 class Request {
  public:
-  Request(const Matrix& data, const std::optional<ArrayView>& queries, int64_t k,
+  Request(const Matrix& data, Formula formula, const std::optional<ArrayView>& queries, int64_t k,
           const SearchOptions& options);
 
   Problem problem() const;
   const std::optional<Input>& queries() const { return queries_; }
 
   /// `rows` are the segments' rows, and `home` is where results go if there are no queries.
-  void answer(Call& call, const Matrix& rows, const Segments& segments, Metric metric, Path path,
+  void answer(Call& call, const Matrix& rows, const Segments& segments, Path path,
               Memory home, SearchResult& result) const;
 
  private:
   Matrix data_;
+  Formula formula_;
   std::optional<Input> queries_;
   std::optional<Input> exclude_;
   Shape result_shape_;

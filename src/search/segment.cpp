@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "search/frame.hpp"
+#include "ops/frame.hpp"
 
 namespace nearmost {
 namespace {
@@ -46,14 +46,14 @@ T* add_array(Call& call, Segment& segment, int64_t count, Use use) {
 
 }  // namespace
 
-Segments bare_segments(const Resident& rows, Metric metric, int64_t segment_rows) {
+Segments bare_segments(const Resident& rows, Formula formula, int64_t segment_rows) {
   Segments segments;
   for (int64_t first = 0; first < rows.matrix.count; first += segment_rows) {
     SegmentView view;
     view.rows = rows.matrix.slice(first, std::min(segment_rows, rows.matrix.count - first));
     view.first_id = first;
-    view.frame.metric = metric;
-    segments.push_back({view, {rows.owner}});
+    view.frame.metric = formula.metric;
+    segments.push_back({view, formula, {}, {rows.owner}});
   }
   return segments;
 }
@@ -63,6 +63,12 @@ Segment encode_segment(Call& call, Segment bare, Use use) {
   SegmentView& view = segment.view;
   Queue& queue = call.queue();
   const int64_t count = view.rows.count;
+
+  if (!is_product_metric(view.frame.metric)) {
+    segment.inspected = inspect(call, "data", view.rows, view.frame.metric, nullptr, use, view.first_id);
+    segment.encoded_bytes = segment.inspected.terms ? count * int64_t{sizeof(RowTerms)} : 0;
+    return segment;
+  }
 
   const OwnedFrame frame = choose_frame(call, view.rows, view.frame.metric, use);
   view.frame = frame.frame;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/encoding.hpp"
+#include "ops/route.hpp"
 #include "runtime/call.hpp"
 #include "runtime/staging.hpp"
 
@@ -15,16 +16,19 @@ inline constexpr int64_t kSegmentRows = int64_t{1} << 24;
 /// Immutable, so a copy of a list of segments is a snapshot.
 struct Segment {
   SegmentView view;
-  std::vector<Buffer> owners;
+  Formula formula;
+  Inspected inspected{};  ///< for a metric that the sieve cannot bound, in place of codes
+  std::vector<Buffer> owners{};
   int64_t encoded_bytes = 0;
 };
 
 using Segments = std::vector<Segment>;
 
 /// Segments that only point at the rows, which can then be searched exhaustively alone.
-Segments bare_segments(const Resident& rows, Metric metric, int64_t segment_rows = kSegmentRows);
+Segments bare_segments(const Resident& rows, Formula formula, int64_t segment_rows = kSegmentRows);
 
-/// Throws if a row is not finite. Rows wider than kWidestEncoded are checked and left bare.
+/// Throws if a row is not one that the metric takes. Rows wider than kWidestEncoded, and those of
+/// a metric that the sieve cannot bound, get no codes.
 Segment encode_segment(Call& call, Segment bare, Use use);
 
 }  // namespace nearmost

@@ -29,7 +29,9 @@ int64_t Workspace::lay_out(const Plan& plan, const Traits& traits, char* base) {
   take(batch_.best, queries_ * batch_.k);
   take(batch_.values, columns);
   take(batch_.encoded, queries_);
-  take(batch_.placed, only_on(Path::direct, columns));
+  const bool is_scanned = is_product_metric(batch_.formula.metric);
+  take(batch_.placed, only_on(Path::direct, is_scanned ? columns : 0));
+  take(batch_.entries, only_on(Path::direct, is_scanned ? 0 : entries));
   take(batch_.codes,
        only_on(Path::sieve, round_up(queries_, traits.query_padding) * batch_.padded_width));
   take(batch_.survivors.items, only_on(Path::sieve, entries));

@@ -13,12 +13,12 @@ SearchResult search_in_segments(const std::string& device, const Rows& data, con
   constexpr int64_t kRowsEach = 333;
   const CallOptions options;
   Call call(backend_named(device), options, queries.count);
-  const Resident rows = borrow(call, check_data(data.view()), DType::float32, Use::scratch);
-  Segments segments = bare_segments(rows, metric, kRowsEach);
+  const Resident rows = borrow(call, check_data(data.view(), metric), DType::float32, Use::scratch);
+  Segments segments = bare_segments(rows, {metric}, kRowsEach);
   for (Segment& segment : segments) segment = encode_segment(call, segment, Use::scratch);
   SearchResult result;
-  Request(rows.matrix, queries.view(), k, {})
-      .answer(call, rows.matrix, segments, metric, path, Memory::host(), result);
+  Request(rows.matrix, {metric}, queries.view(), k, {})
+      .answer(call, rows.matrix, segments, path, Memory::host(), result);
   result.stats = call.finish();
   return result;
 }

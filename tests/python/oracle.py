@@ -4,13 +4,21 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 
-def true_distances(data, queries, metric):
+def true_distances(data, queries, metric, p=None):
     """The distance of every pair, and the size to which its error is relative."""
+    if metric.startswith("bit_"):
+        return true_distances(np.unpackbits(data, 1), np.unpackbits(queries, 1), metric[4:])
     data, queries = np.asarray(data, np.float64), np.asarray(queries, np.float64)
     if metric == "dot":
         return -(queries @ data.T), np.abs(queries) @ np.abs(data).T
+    if metric == "jaccard":  # SciPy's is for sets. This is 1 - sum(min) / sum(max).
+        union = np.array([np.maximum(query, data).sum(1) for query in queries])
+        distances = cdist(queries, data, "cityblock") / np.where(union > 0, union, 1)
+        return distances, distances
     if metric != "cosine":
-        distances = cdist(queries, data, metric)
+        name = "cityblock" if metric == "manhattan" else metric
+        distances = cdist(queries, data, name, **({"p": p} if metric == "minkowski" else {}))
+        distances = np.rint(distances * data.shape[1]) if metric == "hamming" else distances
         return distances, distances
     norms = [np.linalg.norm(rows, axis=1, keepdims=True) for rows in (queries, data)]
     units = [rows / np.where(n > 0, n, 1) for rows, n in zip((queries, data), norms, strict=True)]
@@ -18,10 +26,10 @@ def true_distances(data, queries, metric):
     return distances, distances
 
 
-def assert_exact(result, data, queries, metric="euclidean", exclude=None):
+def assert_exact(result, data, queries, metric="euclidean", exclude=None, p=None):
     """Right distances, in order, ties by id, and nothing nearer left out."""
     distances, ids = (np.asarray(part) for part in result)
-    truth, size = true_distances(data, queries, metric)
+    truth, size = true_distances(data, queries, metric, p)
     tolerance = size * (1e-12 if distances.dtype == np.float64 else 2e-6)
     tolerance += 1e-12 if metric == "cosine" else 0
     assert ids.dtype == np.int64
@@ -50,3 +58,20 @@ def assert_same_bits(result, other):
     for part, other_part in zip(result, other, strict=True):
         assert part.dtype == other_part.dtype
         np.testing.assert_array_equal(part, other_part)
+
+
+def assert_close(result, truth, size=None):
+    """Within the stated accuracy, relative to `size` or else to the truth itself."""
+    result = np.asarray(result)
+    assert result.shape == np.shape(truth)
+    accuracy = 1e-12 if result.dtype == np.float64 else 1e-5
+    excess = np.abs(result - truth) - accuracy * np.abs(truth if size is None else size)
+    assert (excess <= np.finfo(result.dtype).smallest_subnormal).all(), np.max(excess)
+
+
+def assert_distances(result, a, b, metric="euclidean", p=None):
+    truth, size = true_distances(b, a, metric, p)
+    assert_close(result, truth, 1 if metric == "cosine" else size)
+    if metric != "dot":
+        assert (result >= 0).all()
+        assert not result[truth == 0].any()

@@ -96,3 +96,61 @@ def test_cupy(gpu, rows):
             assert all(isinstance(part, cupy.ndarray) for part in result)
             assert (result.stats.device, result.stats.upload_seconds) == (gpu, 0)
             assert_exact([part.get() for part in result], rows[piece], rows[piece][:9])
+
+
+def test_the_operations_agree_with_torch_in_float64(device, rows):
+    torch = pytest.importorskip("torch")
+    x = torch.tensor(rows, device=device).reshape(10, 200, 24).transpose(0, 1)
+    wide, flat = x.double(), x[:, 0]
+    mask = x[..., 0] > -1
+    functional = torch.nn.functional
+    pairs = [
+        (nm.relu(x), wide.relu()),
+        (nm.add(x, x.half()), wide + x.half()),
+        (nm.scale(x, 3), wide * 3),
+        (nm.softmax(x), wide.softmax(-1)),
+        (nm.normalize(x), functional.normalize(wide, dim=-1)),
+        (nm.dot(x, x), (wide * wide).sum(-1)),
+        (nm.matmul(flat, flat.T), wide[:, 0] @ wide[:, 0].T),
+        (nm.pairwise(flat, metric="l1"), torch.cdist(wide[:, 0], wide[:, 0], p=1)),
+        (nm.pool(x, mask.long()), (wide * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)),
+        (nm.topk(x, 5)[0], wide.topk(5).values),
+        (nm.softmax(x, out=x), wide.softmax(-1)),
+    ]
+    for result, truth in pairs[1:]:
+        assert (result.device, result.dtype) == (x.device, torch.float32)
+        torch.testing.assert_close(result.double(), truth, rtol=1e-5, atol=1e-5)
+    assert (pairs[0][0] == pairs[0][1]).all()
+
+
+def test_the_operations_refuse_a_recorded_gradient(device):
+    torch = pytest.importorskip("torch")
+    x = torch.ones(2, 3, device=device, requires_grad=True)
+    for operation in (nm.relu, nm.pairwise, lambda x: nm.topk(x, 1)):
+        with pytest.raises(ValueError, match="requires a gradient"):
+            operation(x)
+    with torch.no_grad():
+        assert nm.scale(x, 2).tolist() == [[2] * 3] * 2
+
+
+def test_an_operation_only_enqueues_and_is_timed_lazily(gpu):
+    torch = pytest.importorskip("torch")
+    x = torch.zeros(1 << 20, device=gpu)
+    nm.scale(x, 2)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        out = torch.empty_like(x)
+        torch.cuda._sleep(400_000_000)
+        nm.scale(x.fill_(4), 2, out=out)
+        assert not stream.query()
+        assert 0 < nm.last_stats().compute_seconds < 0.1
+        assert stream.query()
+    assert (out == 8).all()
+
+
+def test_operations_on_cupy_and_jax_arrays(gpu, rows):
+    cupy, jax = pytest.importorskip("cupy"), pytest.importorskip("jax")
+    x = cupy.asarray(rows)
+    assert nm.relu(x, out=x) is x
+    np.testing.assert_array_equal(nm.add(x, jax.numpy.asarray(rows)).get(), rows.clip(0) + rows)
+    assert isinstance(nm.normalize(jax.numpy.asarray(rows)), jax.Array)

@@ -47,7 +47,11 @@ class CpuBackend final : public Backend {
             .round_cost = 100,
             .encode_cost = 12,
             .small_job = 200'000,
-            .sieve_rate = target_.sieve_rate * threads};
+            .sieve_rate = target_.sieve_rate * threads,
+.total_bytes = total_bytes_,
+.few_rows = 4,
+.row_piece = 65536,
+.tiles_take_any_strides = true};
   }
 
   DeviceInfo info() const override {
@@ -56,7 +60,7 @@ class CpuBackend final : public Backend {
     info.vendor = system_fact("/proc/cpuinfo", "vendor_id");
     info.model = system_fact("/proc/cpuinfo", "model name");
     info.compute_units = thread_count();
-    info.total_memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    info.total_memory = total_bytes_;
     info.free_memory =
         std::strtoll(system_fact("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10) * 1024;
     info.features = {"f64", "f16", "int8", "unified_memory"};
@@ -69,6 +73,7 @@ class CpuBackend final : public Backend {
 
  private:
   Target target_;
+  int64_t total_bytes_ = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 };
 
 }  // namespace
@@ -94,7 +99,15 @@ void CpuQueue::copy(void* to, const void* from, int64_t bytes) {
   });
 }
 
-void CpuQueue::fill(void* to, uint8_t value, int64_t bytes) { std::memset(to, value, bytes); }
+void CpuQueue::copy_rows(const RowCopy& copy) {
+  for (int64_t row = 0; row < copy.rows; ++row) {
+    this->copy(static_cast<char*>(copy.to) + row * copy.to_pitch, static_cast<const char*>(copy.from) + row * copy.row_bytes, copy.row_bytes);
+  }
+}
+
+void CpuQueue::fill(void* to, uint8_t value, int64_t bytes) {
+  if (bytes > 0) std::memset(to, value, bytes);
+}
 
 }  // namespace cpu
 

@@ -11,25 +11,10 @@
 #include <hwy/foreach_target.h>  // must come before highway.h
 #include <hwy/highway.h>
 
-#include "backends/cpu/rows-inl.hpp"
+#include "backends/cpu/norms-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
-
-template <class Left, class Right>
-double product_of(const Left* left, const Right* right, int64_t width) {
-  DoubleVector even = hn::Zero(Doubles());
-  DoubleVector odd = even;
-  int64_t column = 0;
-  for (; column + 2 * kDoubleLanes <= width; column += 2 * kDoubleLanes) {
-    const int64_t next = column + kDoubleLanes;
-    even = hn::MulAdd(load_doubles(left + column), load_doubles(right + column), even);
-    odd = hn::MulAdd(load_doubles(left + next), load_doubles(right + next), odd);
-  }
-  double sum = sum_of(hn::Add(even, odd));
-  for (; column < width; ++column) sum += static_cast<double>(left[column]) * right[column];
-  return sum;
-}
 
 /// One placed row, on its way to a code.
 class PlacedRow {
@@ -60,7 +45,8 @@ class PlacedRow {
     }
     const auto by_lane =
         hn::Or(hn::Mul(hn::Iota(words, 1), hn::Set(words, kHashFactor)), hn::Set(words, 1));
-    return sum_of(hn::Mul(hn::Xor(state, hn::ShiftRight<16>(state)), by_lane));
+    // The shifts keep the sum, which some targets take in signed lanes, from overflowing.
+ return sum_of(hn::ShiftRight<5>(hn::Mul(hn::Xor(state, hn::ShiftRight<16>(state)), by_lane))) << 5U;
   }
 
   Rounding quantise(float scale, int largest_code) {
@@ -215,17 +201,13 @@ HWY_AFTER_NAMESPACE();
 namespace nearmost::cpu {
 
 void CpuQueue::survey(const SegmentView& segment, const Survey& survey) {
-  const auto kernel = segment.rows.dtype == DType::float64
-                          ? NEARMOST_FOR_VECTORS(target_.vectors, survey_rows<double>)
-                          : NEARMOST_FOR_VECTORS(target_.vectors, survey_rows<float>);
+  const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, segment.rows.dtype, survey_rows);
   parallel(segment.rows.count, 20 + 0.4 * static_cast<double>(segment.rows.width),
            [&](int64_t begin, int64_t end) { kernel(segment, survey, begin, end); });
 }
 
 void CpuQueue::encode(const SegmentView& segment, const Survey& survey, TileOrder order) {
-  const auto kernel = segment.rows.dtype == DType::float64
-                          ? NEARMOST_FOR_VECTORS(target_.vectors, encode_tiles<double>)
-                          : NEARMOST_FOR_VECTORS(target_.vectors, encode_tiles<float>);
+  const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, segment.rows.dtype, encode_tiles);
   parallel(segment.tile_count, kTileRows * (40 + 0.5 * static_cast<double>(segment.rows.width)),
            [&](int64_t begin, int64_t end) {
              kernel(segment, survey, order, *target_.int8, begin, end);

@@ -1,4 +1,4 @@
-// measure: canonical distances, summed in float64 in an order that depends on the width alone.
+// measure: the canonical distances of a batch's chosen rows.
 #include <algorithm>
 
 #include "backends/cpu/queue.hpp"
@@ -8,72 +8,16 @@
 #include <hwy/foreach_target.h>  // must come before highway.h
 #include <hwy/highway.h>
 
-#include "backends/cpu/rows-inl.hpp"
+#include "backends/cpu/pair-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
 
-/// `Sums` and `accumulate`, a vector at a time.
-template <Metric Kind>
-struct VectorSums {
-  DoubleVector cross = hn::Zero(Doubles());
-  DoubleVector query = cross;
-  DoubleVector row = cross;
-
-  VectorSums() {}  // NOLINT(modernize-use-equals-default): a default one misses the target's flags
-
-  HWY_INLINE void accumulate(DoubleVector queries, DoubleVector rows) {
-    const DoubleVector difference = hn::Sub(queries, rows);
-    cross = is_euclidean(Kind) ? hn::MulAdd(difference, difference, cross)
-                               : hn::MulAdd(queries, rows, cross);
-    if constexpr (Kind == Metric::cosine) {
-      query = hn::MulAdd(queries, queries, query);
-      row = hn::MulAdd(rows, rows, row);
-    }
-  }
-
-  HWY_INLINE void add(const VectorSums& other) {
-    cross = hn::Add(cross, other.cross);
-    query = hn::Add(query, other.query);
-    row = hn::Add(row, other.row);
-  }
-};
-
-template <Metric Kind, class Value>
-HWY_INLINE Sums sum_pair(const double* query, const Value* row, int64_t width) {
-  constexpr int64_t kChains = 4;  // independent sums, to cover the latency of a multiply-add
-  Sums sums;
-  int64_t column = 0;
-  if (width >= kDoubleLanes) {
-    VectorSums<Kind> chains[kChains];
-    for (; column + kChains * kDoubleLanes <= width; column += kChains * kDoubleLanes) {
-#pragma GCC unroll 4
-      for (int64_t chain = 0; chain < kChains; ++chain) {
-        const int64_t at = column + chain * kDoubleLanes;
-        chains[chain].accumulate(load_doubles(query + at), load_doubles(row + at));
-      }
-    }
-    for (; column + kDoubleLanes <= width; column += kDoubleLanes) {
-      chains[0].accumulate(load_doubles(query + column), load_doubles(row + column));
-    }
-    chains[0].add(chains[1]);
-    chains[2].add(chains[3]);
-    chains[0].add(chains[2]);
-    sums.cross = sum_of(chains[0].cross);
-    if constexpr (Kind == Metric::cosine) {
-      sums.query = sum_of(chains[0].query);
-      sums.row = sum_of(chains[0].row);
-    }
-  }
-  for (; column < width; ++column) accumulate(Kind, query[column], row[column], sums);
-  return sums;
-}
-
-template <Metric Kind, class Value>
+template <class Value>
 class Measurer {
  public:
   Measurer(const SegmentView& segment, const Batch& batch)
-      : segment_(segment), batch_(batch), reader_(segment.rows) {}
+      : segment_(segment), batch_(batch), reader_(segment.rows), meter_(batch.formula, segment.rows.width, batch.float64_result) {}
 
   /// Takes the `piece`-th of `pieces` parts of the query's rows, and returns how many that is.
   int64_t run(RowChoice rows, int64_t query, int64_t piece, int64_t pieces) {
@@ -95,13 +39,9 @@ class Measurer {
 
  private:
   HWY_INLINE void measure(int64_t query, int64_t row) {
-    const int64_t width = segment_.rows.width;
     const double* query_values = batch_.values + query * batch_.padded_width;
     const Value* row_values = reader_.read(row);
-    const Sums sums = sum_pair<Kind>(query_values, row_values, width);
-    const double distance = is_sound(Kind, sums, batch_.float64_result)
-                                ? finish(batch_.metric, sums)
-                                : rescaled_distance(batch_.metric, query_values, row_values, width);
+    const double distance = meter_.distance(meter_.sums(query_values, row_values), query_values, row_values);
     const int64_t id = segment_.first_id + row;
     if (HWY_UNLIKELY(distance != distance)) return lower_to(batch_.status->first_bad_id, id);
     const Neighbor neighbor{key_of(distance, batch_.float64_result), static_cast<uint64_t>(id)};
@@ -123,27 +63,19 @@ class Measurer {
   const SegmentView& segment_;
   const Batch& batch_;
   RowReader<Value> reader_;
+  PairMeter<double, Value> meter_;
 };
 
 /// An item is one piece of one query's rows. Queries vary fastest, so a run's piece stays in cache.
-template <Metric Kind, class Value>
-void measure_as(const SegmentView& segment, const Batch& batch, RowChoice rows, int64_t pieces,
+template <class Value>
+void measure_items(const SegmentView& segment, const Batch& batch, RowChoice rows, int64_t pieces,
                 int64_t begin, int64_t end) {
-  Measurer<Kind, Value> measurer(segment, batch);
+  Measurer<Value> measurer(segment, batch);
   int64_t measured = 0;
   for (int64_t item = begin; item < end; ++item) {
     measured += measurer.run(rows, item % batch.queries.count, item / batch.queries.count, pieces);
   }
   add_to(batch.status->rows_measured, measured);
-}
-
-template <class Value>
-void measure_items(const SegmentView& segment, const Batch& batch, RowChoice rows, int64_t pieces,
-                   int64_t begin, int64_t end) {
-  const auto kernel = is_euclidean(batch.metric)    ? &measure_as<Metric::euclidean, Value>
-                      : batch.metric == Metric::dot ? &measure_as<Metric::dot, Value>
-                                                    : &measure_as<Metric::cosine, Value>;
-  kernel(segment, batch, rows, pieces, begin, end);
 }
 
 }  // namespace nearmost::cpu::HWY_NAMESPACE
@@ -153,9 +85,7 @@ HWY_AFTER_NAMESPACE();
 namespace nearmost::cpu {
 
 void CpuQueue::measure(const SegmentView& segment, const Batch& batch, RowChoice rows) {
-  const auto kernel = segment.rows.dtype == DType::float64
-                          ? NEARMOST_FOR_VECTORS(target_.vectors, measure_items<double>)
-                          : NEARMOST_FOR_VECTORS(target_.vectors, measure_items<float>);
+  const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, segment.rows.dtype, measure_items);
   // A piece of this many values fits the second-level cache, and is worth a thread's while.
   constexpr double kPieceValues = 32768;
   const int64_t queries = batch.queries.count;

@@ -18,10 +18,24 @@ class CpuQueue final : public Queue {
 
   Buffer allocate(int64_t bytes, Use use) override;
   void copy(void* to, const void* from, int64_t bytes) override;
+  void copy_rows(const RowCopy& copy) override;
   void fill(void* to, uint8_t value, int64_t bytes) override;
   void wait() override {}
+  void start_clock() override {}
+  std::function<double()> stop_clock() override { return {}; }
 
   void convert(const Conversion& conversion) override;
+  void scatter(const Scatter& scatter) override;
+  void map_elements(const ElementMap& map) override;
+  void map_rows(const RowMap& map) override;
+  void pool(const Pooling& pooling) override;
+  void group_best(const GroupBest& groups) override;
+  void top(const Top& top) override;
+  void inspect(const Inspection& inspection) override;
+  void pairwise(const Pairs& pairs, const Method& method, Scope scope) override;
+  void measure_pairs(const Pairs& pairs, Formula formula, double sign, Scope scope) override;
+  void mirror(void* entries, int64_t size, bool is_float64) override;
+  void sift(const Batch& batch, const Sift& sift) override;
   void survey(const SegmentView& segment, const Survey& survey) override;
   void sort(uint64_t* keys, uint32_t* order, int64_t count) override;
   void encode(const SegmentView& segment, const Survey& survey, TileOrder order) override;
@@ -62,7 +76,7 @@ inline uint64_t add_to(uint64_t& counter, uint64_t amount) {
 
 inline void lower_to(uint64_t& least, uint64_t value) {
   const std::atomic_ref shared(least);
-  uint64_t seen = shared.load();
+  uint64_t seen = shared.load(std::memory_order_relaxed);
   while (value < seen && !shared.compare_exchange_weak(seen, value)) {
   }
 }

@@ -42,16 +42,19 @@ HWY_INLINE auto sum_of(Vector vector) {
 template <class Value>
 class RowReader {
  public:
-  explicit RowReader(const Matrix& rows)
+  /// It reads at most `most_columns` at a time, or else whole rows.
+  explicit RowReader(const Matrix& rows, int64_t most_columns = INT64_MAX)
       : rows_(rows),
         row_bytes_(rows.width * size_of(rows.dtype)),
         stride_bytes_(rows.stride * size_of(rows.dtype)),
-        widened_(rows.dtype == dtype_of<Value>() ? 0 : rows.width) {}
+        widened_(rows.dtype == dtype_of<Value>() ? 0 : std::min(rows.width, most_columns)) {}
 
   /// Valid until the next read.
-  HWY_INLINE const Value* read(int64_t row) {
-    if (widened_.empty()) return rows_.row<Value>(row);
-    if constexpr (std::is_same_v<Value, float>) widen(row);
+  HWY_INLINE const Value* read(int64_t row) { return read(row, 0, rows_.width); }
+
+  HWY_INLINE const Value* read(int64_t row, int64_t first, int64_t columns) {
+    if (widened_.empty()) return rows_.row<Value>(row) + first;
+    if constexpr (std::is_same_v<Value, float>) widen(row, first, columns);
     return widened_.data();
   }
 
@@ -65,17 +68,16 @@ class RowReader {
   }
 
  private:
-  void widen(int64_t row) {
-    if (rows_.dtype == DType::float16) widen_from(rows_.row<Float16>(row));
-    if (rows_.dtype == DType::bfloat16) widen_from(rows_.row<BFloat16>(row));
-    if (rows_.dtype == DType::int8) widen_from(rows_.row<int8_t>(row));
-    if (rows_.dtype == DType::uint8) widen_from(rows_.row<uint8_t>(row));
+  void widen(int64_t row, int64_t first, int64_t columns) {
+    if (rows_.dtype == DType::float16) widen_from(rows_.row<Float16>(row) + first, columns);
+    if (rows_.dtype == DType::bfloat16) widen_from(rows_.row<BFloat16>(row) + first, columns);
+    if (rows_.dtype == DType::int8) widen_from(rows_.row<int8_t>(row) + first, columns);
+    if (rows_.dtype == DType::uint8) widen_from(rows_.row<uint8_t>(row) + first, columns);
   }
 
   template <class T>
-  void widen_from(const T* HWY_RESTRICT row) {
+  void widen_from(const T* HWY_RESTRICT row, int64_t width) {
     float* HWY_RESTRICT widened = widened_.data();
-    const int64_t width = rows_.width;
     int64_t column = 0;
     // The compiler vectorises the other types. Targets without the instruction are left out, since
     // Highway's stand-in turns infinity and NaN into numbers.

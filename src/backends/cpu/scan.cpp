@@ -10,15 +10,14 @@
 #include <hwy/foreach_target.h>  // must come before highway.h
 #include <hwy/highway.h>
 
-#include "backends/cpu/rows-inl.hpp"
+#include "backends/cpu/tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
 
-// The register tile: as many sums as leave room for the operands.
-inline constexpr int kVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
-inline constexpr int kQueries = HWY_TARGET == HWY_AVX3 ? 6 : 5;
-inline constexpr int64_t kPanelRows = kVectors * kFloatLanes;
+using Registers = RegisterTile<float>;
+inline constexpr int kQueries = Registers::kStripRows;
+inline constexpr int64_t kPanelRows = Registers::kPanelRows;
 
 /// A few placed rows, transposed so that one vector holds one column of several.
 class Panel {
@@ -42,7 +41,7 @@ class Panel {
         place(frame, reader.read(slot.row), segment_.weight(slot.row), true, placed_.data());
       }
       for (int64_t column = 0; column < frame.width; ++column) {
-        columns_[column].rows[i] = placed_[column];
+        columns_[column].values[i] = placed_[column];
       }
       allowances_[i] = direct_allowance(frame, slot);
       widest_allowance_ = std::max(widest_allowance_, allowances_[i]);
@@ -53,56 +52,38 @@ class Panel {
   void test(const Batch& batch, const float* reaches, int64_t first, int64_t end) const {
     const Floats floats;
     const float* queries[kQueries];
-    FloatVector sums[kQueries][kVectors];
-#pragma GCC unroll 8
-    for (int i = 0; i < kQueries; ++i) {
-      queries[i] = batch.placed + std::min(first + i, end - 1) * batch.padded_width;
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[i][v] = hn::Zero(floats);
-    }
-
-    const Column* columns = columns_.data();
-    for (int64_t column = 0, width = segment_.rows.width; column < width; ++column) {
-#pragma GCC unroll 8
-      for (int i = 0; i < kQueries; ++i) {
-        const FloatVector query = hn::Set(floats, queries[i][column]);
-#pragma GCC unroll 4
-        for (int v = 0; v < kVectors; ++v) {
-          const FloatVector rows = hn::Load(floats, &columns[column].rows[v * kFloatLanes]);
-          const FloatVector difference = hn::Sub(rows, query);
-          sums[i][v] = IsDot ? hn::NegMulAdd(rows, query, sums[i][v])
-                             : hn::MulAdd(difference, difference, sums[i][v]);
-        }
-      }
-    }
+    for (int i = 0; i < kQueries; ++i) queries[i] = batch.placed + std::min(first + i, end - 1) * batch.padded_width;
+    Registers tile;
+    tile.run<IsDot ? Step::product : Step::squares>(queries, columns_.data(), 0, segment_.rows.width);
 
 #pragma GCC unroll 8
     for (int i = 0; i < kQueries; ++i) {
       const int64_t query = first + i;
       if (query >= end) break;
-      FloatVector least = sums[i][0];
+      FloatVector least = hn::Set(floats, kFloatInfinity);
 #pragma GCC unroll 4
-      for (int v = 1; v < kVectors; ++v) least = hn::Min(least, sums[i][v]);
+      for (FloatVector& sums : tile.sums[i]) {
+        if constexpr (IsDot) sums = hn::Neg(sums);
+        least = hn::Min(least, sums);
+      }
       const float bound = direct_bound(segment_.frame, reaches[query], widest_allowance_);
       if (HWY_LIKELY(hn::AllFalse(floats, hn::Le(least, hn::Set(floats, bound))))) continue;
       Column kept;
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) hn::Store(sums[i][v], floats, &kept.rows[v * kFloatLanes]);
+      for (int v = 0; v < Registers::kVectors; ++v) kept.store(v, tile.sums[i][v]);
       emit(batch, query, reaches[query], bound, kept);
     }
   }
 
  private:
-  struct alignas(sizeof(FloatVector)) Column {
-    std::array<float, kPanelRows> rows;
-  };
+  using Column = Registers::Line;
 
   HWY_NOINLINE void emit(const Batch& batch, int64_t query, float reach, float widest_bound,
                          const Column& sums) const {
     for (int64_t i = 0; i < kPanelRows; ++i) {
-      if (sums.rows[i] > widest_bound) continue;
+      if (sums.values[i] > widest_bound) continue;
       const uint32_t row = slots_[i].row;
-      if (row == kNoRow || sums.rows[i] > direct_bound(segment_.frame, reach, allowances_[i]))
+      if (row == kNoRow || sums.values[i] > direct_bound(segment_.frame, reach, allowances_[i]))
         continue;
       if (loses_tie(batch.encoded[query], segment_.first_id + row, batch.worst(query))) continue;
       append(batch.chosen, query, row);
@@ -127,7 +108,7 @@ void scan_tiles(const SegmentView& segment, const Batch& batch, const float* rea
     for (int64_t slot = tile * kTileRows; slot < (tile + 1) * kTileRows; slot += kPanelRows) {
       panel.load(reader, segment.slots + slot);
       for (int64_t query = first_query; query < end_query; query += kQueries) {
-        if (batch.metric == Metric::dot) {
+        if (segment.frame.metric == Metric::dot) {
           panel.test<true>(batch, reaches, query, end_query);
         } else {
           panel.test<false>(batch, reaches, query, end_query);
@@ -144,9 +125,7 @@ HWY_AFTER_NAMESPACE();
 namespace nearmost::cpu {
 
 void CpuQueue::scan(const SegmentView& segment, const Batch& batch, TileRange tiles) {
-  const auto kernel = segment.rows.dtype == DType::float64
-                          ? NEARMOST_FOR_VECTORS(target_.vectors, scan_tiles<double>)
-                          : NEARMOST_FOR_VECTORS(target_.vectors, scan_tiles<float>);
+  const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, segment.rows.dtype, scan_tiles);
   const int64_t queries = batch.queries.count;
   std::vector<float> reaches(queries);
   for (int64_t query = 0; query < queries; ++query) {

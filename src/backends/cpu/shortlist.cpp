@@ -19,7 +19,7 @@ void shortlist_query(const SegmentView& segment, const Batch& batch, int64_t que
     if (i + kPrefetchAhead < count)
       __builtin_prefetch(&segment.slots[survivors[i + kPrefetchAhead].slot]);
     const Slot& slot = segment.slots[survivors[i].slot];
-    const GapRange gap = gap_range(batch.metric, encoded, slot, survivors[i].product);
+    const GapRange gap = gap_range(segment.frame.metric, encoded, slot, survivors[i].product);
     ranked[alive] = {survivors[i], gap.promise, slot.row};
     alive += slot.row != kNoRow && gap.lower <= limit ? 1 : 0;
   }

@@ -36,3 +36,7 @@ Function for_vectors(Vectors vectors, Function baseline, std::type_identity_t<Fu
 #define NEARMOST_FOR_VECTORS(vectors, function)                                   \
   for_vectors(vectors, &HWY_STATIC_DISPATCH(function), HWY_CHOOSE_AVX2(function), \
               HWY_CHOOSE_AVX3(function))
+
+// The same for a kernel that reads rows as double if `dtype` is float64, and else as float.
+#define NEARMOST_FOR_ROWS(vectors, dtype, function) \
+  ((dtype) == DType::float64 ? NEARMOST_FOR_VECTORS(vectors, function<double>) : NEARMOST_FOR_VECTORS(vectors, function<float>))

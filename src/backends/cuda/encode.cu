@@ -1,7 +1,6 @@
 // survey, encode and encode_queries: from rows to int8 codes and the terms of their bounds.
-#include <cub/block/block_reduce.cuh>
-
 #include "backends/cuda/codes.cuh"
+#include "backends/cuda/crew.cuh"
 #include "backends/cuda/rows.cuh"
 
 namespace nearmost::cuda {
@@ -39,7 +38,7 @@ struct TeamRow {
   template <class Visit>
   __device__ void for_each_placed(Visit visit) const {
     for_each_quad(values, frame.width, [&](int64_t column, const Quad<T>& quad) {
-      visit(column, place(frame, quad, column, weight, centred));
+      visit(column, place<float>(quad, weight, centred ? frame.centre : nullptr, column, centred ? frame.unit : 1));
     });
   }
 
@@ -120,29 +119,18 @@ __device__ bool repeats_last_row(const Matrix& rows, const Survey& survey, int64
   return __syncthreads_and(is_equal) != 0;
 }
 
-__device__ float block_max(float value) {
-  using Reduce = cub::BlockReduce<float, kThreads>;
-  __shared__ typename Reduce::TempStorage room;
-  __shared__ float result;
-  const float most = Reduce(room).Reduce(value, [](float a, float b) { return fmaxf(a, b); });
-  if (threadIdx.x == 0) result = most;
-  __syncthreads();
-  const float shared = result;
-  __syncthreads();
-  return shared;
-}
-
 template <class T>
 __global__ void __launch_bounds__(kThreads)
     encode_tiles(const SegmentView segment, Survey survey, TileOrder order) {
   const Frame& frame = segment.frame;
+  const Crew block(kThreads);
   const int64_t tile = blockIdx.x;
   const int64_t first = order.run_of(tile) * kTileRows;
   const int64_t count = min(int64_t{kTileRows}, segment.rows.count - first);
 
   RowSummary own{0, 0};
   if (threadIdx.x < count) own = survey.summaries[survey.order[first + threadIdx.x]];
-  const float scale = scale_for(block_max(is_wild(own) ? 0 : own.peak), kLargestRowCode);
+  const float scale = scale_for(block.most(is_wild(own) ? 0 : own.peak), kLargestRowCode);
 
   int8_t* codes = tile_codes(segment.codes, tile, steps_of(frame.width));
   float base = kFloatInfinity;
@@ -161,7 +149,7 @@ __global__ void __launch_bounds__(kThreads)
     slope = fmaxf(slope, tile_slope(frame.metric, slot));
   }
 
-  const Tile terms{-block_max(-base), block_max(slope), 1 / scale,
+  const Tile terms{-block.most(-base), block.most(slope), 1 / scale,
                    repeats_last_row<T>(segment.rows, survey, first) ? 1U : 0U};
   if (threadIdx.x == 0) segment.tiles[tile] = terms;
 }

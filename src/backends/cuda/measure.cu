@@ -1,36 +1,12 @@
-// measure: canonical distances, summed in float64 in an order that depends on the width alone.
+// measure: the canonical distances of a batch's chosen rows.
 #include <algorithm>
 
-#include "backends/cuda/rows.cuh"
+#include "backends/cuda/pair.cuh"
 
 namespace nearmost::cuda {
 namespace {
 
 constexpr int kMostThreads = 128;
-
-template <Metric Kind, class T>
-__device__ Sums sum_pair(const double* query, const T* row, int64_t width) {
-  Sums sums;
-  for_each_quad(row, width, [&](int64_t column, const Quad<T>& quad) {
-    const Quad<double> queries = load_padded(query, column);
-#pragma unroll
-    for (int i = 0; i < kQuad; ++i)
-      accumulate(Kind, queries.values[i], value_of(quad.values[i]), sums);
-  });
-  sums.cross = team_sum(sums.cross);
-  if constexpr (Kind == Metric::cosine) {
-    sums.query = team_sum(sums.query);
-    sums.row = team_sum(sums.row);
-  }
-  return sums;
-}
-
-// Out of line, so that this rare case costs the usual one no registers.
-template <class T>
-__device__ __noinline__ double measure_rescaled(Metric metric, const double* query, const T* row,
-                                                int64_t width) {
-  return rescaled_distance(metric, query, row, width);
-}
 
 __device__ bool is_excluded(const Exclusions& exclusions, int64_t query, int64_t id) {
   bool is_listed = exclusions.is_own(query, id);
@@ -61,10 +37,8 @@ __global__ void __launch_bounds__(kMostThreads, 8)
         rows.chosen ? batch.chosen.of(query)[i] : rows.first + number * rows.shift + i;
     const T* row_values = segment.rows.row<T>(row);
     if (is_sparse) team_prefetch(row_values, width);
-    const Sums sums = sum_pair<Kind>(query_values, row_values, width);
-    const double distance = is_sound(Kind, sums, batch.float64_result)
-                                ? finish(Kind == Metric::euclidean ? batch.metric : Kind, sums)
-                                : measure_rescaled(batch.metric, query_values, row_values, width);
+    const Sums sums = sum_pair<Kind>([&](int64_t column) { return load_padded(query_values, column); }, row_values, width);
+    const double distance = distance_of(batch.formula, sums, batch.float64_result, query_values, row_values, width);
     const int64_t id = segment.first_id + row;
     const Neighbor neighbor{key_of(distance, batch.float64_result), static_cast<uint64_t>(id)};
     if (distance != distance) {
@@ -84,17 +58,15 @@ void CudaQueue::measure(const SegmentView& segment, const Batch& batch, RowChoic
   constexpr int64_t kChosenPerNeighbor = 32;
   const int64_t usual = rows.chosen ? batch.needed() : rows.count;
   const int64_t most = rows.chosen ? kChosenPerNeighbor * usual : usual;
-  const int threads = threads_per_query(batch, usual * kTeamLanes, kMostThreads);
+  const int threads = threads_per_item(batch.queries.count, usual * kTeamLanes, kMostThreads);
   const int64_t shares =
       std::min(divide_up(gpu_.multiprocessors * kBlocksPerMultiprocessor, batch.queries.count),
                divide_up(most, threads / kTeamLanes));
   const dim3 blocks(blocks_for(batch.queries.count, 1), blocks_for(shares, 1));
   with_stored_type(segment.rows.dtype, [&](auto element) {
-    using T = decltype(element);
-    const auto kernel = is_euclidean(batch.metric)    ? measure_rows<Metric::euclidean, T>
-                        : batch.metric == Metric::dot ? measure_rows<Metric::dot, T>
-                                                      : measure_rows<Metric::cosine, T>;
-    launch("measure", kernel, {blocks, threads}, segment, batch, rows);
+    with_metric(batch.formula.metric, [&](auto kind) {
+      launch("measure", measure_rows<kind.value, decltype(element)>, {blocks, threads}, segment, batch, rows);
+    });
   });
 }
 

@@ -25,6 +25,14 @@ __device__ __forceinline__ void mma(int* sums, const uint32_t (&queries)[4], uin
         "r"(rows_high));
 }
 
+/// The same for float16, over 16 columns.
+__device__ __forceinline__ void mma_half(float (&sums)[4], const uint32_t (&a)[4], uint32_t b_low, uint32_t b_high) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_low), "r"(b_high));
+}
+
 /// Four matrices of 8 lines by 16 bytes. Lane l gives the address of line l % 8 of matrix l / 8.
 __device__ __forceinline__ void load_matrices(uint32_t (&to)[4], uint32_t address) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"

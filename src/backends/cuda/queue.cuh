@@ -12,6 +12,8 @@ namespace nearmost::cuda {
 
 inline constexpr int kWarp = 32;
 inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
+/// The longest piece of a row that one block holds in its registers.
+inline constexpr int kRowPiece = 8192;
 
 /// Throws DeviceError, saying what was being done.
 void check(cudaError_t error, std::string_view action);
@@ -48,10 +50,24 @@ class CudaQueue final : public Queue {
 
   Buffer allocate(int64_t bytes, Use use) override;
   void copy(void* to, const void* from, int64_t bytes) override;
+  void copy_rows(const RowCopy& copy) override;
   void fill(void* to, uint8_t value, int64_t bytes) override;
   void wait() override;
+  void start_clock() override;
+  std::function<double()> stop_clock() override;
 
   void convert(const Conversion& conversion) override;
+  void scatter(const Scatter& scatter) override;
+  void map_elements(const ElementMap& map) override;
+  void map_rows(const RowMap& map) override;
+  void pool(const Pooling& pooling) override;
+  void group_best(const GroupBest& groups) override;
+  void top(const Top& top) override;
+  void inspect(const Inspection& inspection) override;
+  void pairwise(const Pairs& pairs, const Method& method, Scope scope) override;
+  void measure_pairs(const Pairs& pairs, Formula formula, double sign, Scope scope) override;
+  void mirror(void* entries, int64_t size, bool is_float64) override;
+  void sift(const Batch& batch, const Sift& sift) override;
   void survey(const SegmentView& segment, const Survey& survey) override;
   void sort(uint64_t* keys, uint32_t* order, int64_t count) override;
   void encode(const SegmentView& segment, const Survey& survey, TileOrder order) override;
@@ -64,13 +80,23 @@ class CudaQueue final : public Queue {
   void report(const Batch& batch, const Report& report) override;
 
  private:
+  void split_product(const Pairs& pairs, const Method& method);
   void sieve_few(const SegmentView& segment, const Batch& batch, TileRange tiles);
   void sieve_mma(const SegmentView& segment, const Batch& batch, TileRange tiles);
   void sieve_wgmma(const SegmentView& segment, const Batch& batch, TileRange tiles);
 
-  /// Threads for a kernel that gives each query a block: enough for `wanted` items at a time, and
-  /// more where few queries would leave the chip idle.
-  int threads_per_query(const Batch& batch, int64_t wanted, int most) const;
+  /// Threads for a kernel that gives each of `count` items a block: `wanted`, and
+  /// more where few items would leave the chip idle.
+  int threads_per_item(int64_t count, int64_t wanted, int most) const;
+
+  /// `run(scratch, bytes)` is one of CUB's algorithms, which with no scratch only says how much it needs.
+  template <class Run>
+  void run_cub(const char* name, Run run) {
+    const OnDevice current(gpu_.index);
+    size_t bytes = 0;
+    check(run(nullptr, bytes), name);
+    check(run(allocate(static_cast<int64_t>(bytes), Use::scratch).get(), bytes), name);
+  }
 
   template <class... Parameters>
   void launch(const char* name, void (*kernel)(Parameters...), const Launch& shape,

@@ -60,6 +60,30 @@ __device__ Quad<T> load_quad(const T* row, int64_t column, int64_t width, bool w
   return quad;
 }
 
+/// Loads quads that are `stride` columns apart. One branch is around them all, so that the loads are
+/// issued together.
+template <class T, int Count>
+__device__ __forceinline__ void load_quads(const T* row, int64_t first, int stride, int64_t width, bool whole_quads, Quad<T> (&quads)[Count]) {
+  const auto load_all = [&](bool whole) {
+#pragma unroll
+    for (int i = 0; i < Count; ++i) quads[i] = load_quad(row, first + i * stride, width, whole);
+  };
+  whole_quads ? load_all(true) : load_all(false);
+}
+
+/// Columns past the width are left out.
+template <class T>
+__device__ void store_quad(T* row, int64_t column, int64_t width, const Quad<T>& quad) {
+  if (has_whole_quads(row, width)) {
+    if (column < width) *reinterpret_cast<Quad<T>*>(row + column) = quad;
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < kQuad; ++i) {
+    if (column + i < width) row[column + i] = quad.values[i];
+  }
+}
+
 /// For arrays that are padded to kColumnPadding.
 template <class T>
 __device__ Quad<T> load_padded(const T* row, int64_t column) {
@@ -86,13 +110,7 @@ __device__ void for_each_quad(const T* row, int64_t width, Visit visit) {
   for (int64_t start = 0; start < width; start += kInFlight * kColumnPadding) {
     const int64_t first = start + team_lane() * kQuad;
     Quad<T> quads[kInFlight];
-    const auto load_all = [&](bool whole) {
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i)
-        quads[i] = load_quad(row, first + i * kColumnPadding, width, whole);
-    };
-    // One branch around all the loads, so that they are issued together.
-    whole_quads ? load_all(true) : load_all(false);
+    load_quads(row, first, kColumnPadding, width, whole_quads, quads);
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
       if (start + i * kColumnPadding < width) visit(first + i * kColumnPadding, quads[i]);
@@ -100,17 +118,15 @@ __device__ void for_each_quad(const T* row, int64_t width, Visit visit) {
   }
 }
 
-/// float((weight * row - centre) * unit), or with no centre float(weight * row).
-template <class T>
-__device__ Quad<float> place(const Frame& frame, const Quad<T>& quad, int64_t column, double weight,
-                             bool centred) {
-  const Quad<double> centre = centred ? load_padded(frame.centre, column) : Quad<double>{};
-  const double unit = centred ? frame.unit : 1;
-  Quad<float> placed;
+/// (weight * row - centre) * unit. The centre is padded, or null.
+template <class Value, class T>
+__device__ Quad<Value> place(const Quad<T>& quad, double weight, const double* centre, int64_t column, double unit) {
+  const Quad<double> origin = centre != nullptr ? load_padded(centre, column) : Quad<double>{};
+  Quad<Value> placed;
 #pragma unroll
   for (int i = 0; i < kQuad; ++i) {
     const double value = value_of(quad.values[i]);
-    placed.values[i] = static_cast<float>(fma(value, weight, -centre.values[i]) * unit);
+    placed.values[i] = static_cast<Value>(fma(value, weight, -origin.values[i]) * unit);
   }
   return placed;
 }

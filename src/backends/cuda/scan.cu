@@ -1,21 +1,15 @@
 // scan: the direct path's float32 tile, with its test applied in registers.
-#include "backends/cuda/rows.cuh"
+#include "backends/cuda/tile.cuh"
 
 namespace nearmost::cuda {
 namespace {
 
-// A block takes kTileRows queries against one tile, and each thread kSide by kSide of the pairs.
-constexpr int kSide = 8;
-constexpr int kThreadsPerSide = kTileRows / kSide;
-constexpr int kThreads = kThreadsPerSide * kThreadsPerSide;
+constexpr int kThreads = kTileThreads;
 constexpr int kTeams = kThreads / kTeamLanes;
 
-/// kColumnPadding columns of each line. The spare quad moves each line to other banks.
-using Lines = Quad<float>[kTileRows][kTeamLanes + 1];
-
 struct Shared {
-  Lines queries;
-  Lines rows;
+  Lines<float> queries;
+  Lines<float> rows;
   float reaches[kTileRows];
   float allowances[kTileRows];
   uint32_t numbers[kTileRows];
@@ -37,38 +31,13 @@ __device__ void load(const SegmentView& segment, const Batch& batch, int64_t fir
     if (number != kNoRow && shared.allowances[line] != kWildRadius) {
       const T* row = segment.rows.row<T>(number);
       const Quad<T> quad = load_quad(row, column, width, has_whole_quads(row, width));
-      placed = place(segment.frame, quad, column, segment.weight(number), true);
+      placed = place<float>(quad, segment.weight(number), segment.frame.centre, column, segment.frame.unit);
     }
     shared.rows[line][team_lane()] = placed;
   }
 }
 
-__device__ int query_line(int i) { return threadIdx.x / kThreadsPerSide + i * kThreadsPerSide; }
-__device__ int row_line(int j) { return threadIdx.x % kThreadsPerSide + j * kThreadsPerSide; }
-
 template <bool IsDot>
-__device__ void multiply(const Shared& shared, int quads, float (&sums)[kSide][kSide]) {
-#pragma unroll 1
-  for (int quad = 0; quad < quads; ++quad) {
-    Quad<float> rows[kSide];
-#pragma unroll
-    for (int j = 0; j < kSide; ++j) rows[j] = shared.rows[row_line(j)][quad];
-#pragma unroll
-    for (int i = 0; i < kSide; ++i) {
-      const Quad<float> query = shared.queries[query_line(i)][quad];
-#pragma unroll
-      for (int c = 0; c < kQuad; ++c) {
-#pragma unroll
-        for (int j = 0; j < kSide; ++j) {
-          const float difference = query.values[c] - rows[j].values[c];
-          sums[i][j] = IsDot ? fmaf(-query.values[c], rows[j].values[c], sums[i][j])
-                             : fmaf(difference, difference, sums[i][j]);
-        }
-      }
-    }
-  }
-}
-
 __device__ void test(const SegmentView& segment, const Batch& batch, int64_t first_query,
                      const Shared& shared, const float (&sums)[kSide][kSide]) {
   uint64_t kept = 0;
@@ -76,15 +45,15 @@ __device__ void test(const SegmentView& segment, const Batch& batch, int64_t fir
   for (int i = 0; i < kSide; ++i) {
 #pragma unroll
     for (int j = 0; j < kSide; ++j) {
-      const float bound = direct_bound(segment.frame, shared.reaches[query_line(i)],
-                                       shared.allowances[row_line(j)]);
-      if (sums[i][j] <= bound) kept |= uint64_t{1} << (i * kSide + j);
+      const float bound = direct_bound(segment.frame, shared.reaches[a_line(i)],
+                                       shared.allowances[b_line(j)]);
+      if ((IsDot ? -sums[i][j] : sums[i][j]) <= bound) kept |= uint64_t{1} << (i * kSide + j);
     }
   }
   for (; kept != 0; kept &= kept - 1) {
     const int pair = __ffsll(static_cast<long long>(kept)) - 1;
-    const int64_t query = first_query + query_line(pair / kSide);
-    const uint32_t row = shared.numbers[row_line(pair % kSide)];
+    const int64_t query = first_query + a_line(pair / kSide);
+    const uint32_t row = shared.numbers[b_line(pair % kSide)];
     if (query < batch.queries.count && row != kNoRow &&
         !loses_tie(batch.encoded[query], segment.first_id + row, batch.worst(query))) {
       append(batch.chosen, query, row);
@@ -114,9 +83,9 @@ __global__ void __launch_bounds__(kThreads, 2)
     __syncthreads();
     load<T>(segment, batch, first_query, start, shared);
     __syncthreads();
-    multiply<IsDot>(shared, min(kTeamLanes, (width - start + kQuad - 1) / kQuad), sums);
+    accumulate_tile<IsDot ? Step::product : Step::squares>(shared.queries, shared.rows, width - start, 0.0F, sums);
   }
-  test(segment, batch, first_query, shared, sums);
+  test<IsDot>(segment, batch, first_query, shared, sums);
 }
 
 }  // namespace
@@ -125,7 +94,7 @@ void CudaQueue::scan(const SegmentView& segment, const Batch& batch, TileRange t
   const unsigned query_tiles = blocks_for(batch.queries.count, kTileRows);
   with_stored_type(segment.rows.dtype, [&](auto element) {
     using T = decltype(element);
-    const auto kernel = batch.metric == Metric::dot ? scan_tiles<true, T> : scan_tiles<false, T>;
+    const auto kernel = segment.frame.metric == Metric::dot ? scan_tiles<true, T> : scan_tiles<false, T>;
     launch("scan", kernel, {blocks_for(query_tiles * tiles.count, 1), kThreads}, segment, batch,
            tiles.first, query_tiles);
   });

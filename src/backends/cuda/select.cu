@@ -1,5 +1,5 @@
 // select: merges each query's newly measured rows into its sorted k best.
-#include "backends/cuda/queue.cuh"
+#include "backends/cuda/sorting.cuh"
 
 namespace nearmost::cuda {
 namespace {
@@ -17,29 +17,6 @@ __device__ int64_t count_below(const Neighbor* sorted, int64_t count, const Neig
     count = is_below ? count - half - 1 : half;
   }
   return low;
-}
-
-/// Loads `count` rows into `sorted` and sorts them with a bitonic network.
-__device__ void load_sorted(const Neighbor* found, int count, Neighbor* sorted) {
-  const int size = count == 1 ? 1 : 1 << (32 - __clz(count - 1));
-  for (int i = threadIdx.x; i < size; i += blockDim.x)
-    sorted[i] = i < count ? found[i] : Neighbor::none();
-  __syncthreads();
-  const int pair = threadIdx.x;
-  for (int run = 2; run <= size; run *= 2) {
-    for (int gap = run / 2; gap > 0; gap /= 2) {
-      const int low = 2 * pair - (pair & (gap - 1));
-      if (2 * pair < size) {
-        const Neighbor first = sorted[low];
-        const Neighbor second = sorted[low + gap];
-        if ((second < first) == ((low & run) == 0)) {
-          sorted[low] = second;
-          sorted[low + gap] = first;
-        }
-      }
-      __syncthreads();
-    }
-  }
 }
 
 /// Each row's new place is its old one plus the rows below it in the other list. Old rows only
@@ -72,7 +49,8 @@ __global__ void __launch_bounds__(kMostThreads) select_best(Batch batch) {
   const uint32_t room = kPerThread * blockDim.x;
   for (uint32_t first = 0; first < total; first += room) {
     const auto count = static_cast<int>(min(room, total - first));
-    load_sorted(batch.found.of(query) + first, count, sorted);
+    for (int i = threadIdx.x; i < count; i += blockDim.x) sorted[i] = batch.found.of(query)[first + i];
+    sort_in_block(sorted, count);
     merge_into(batch.best + query * batch.k, batch.k, sorted, count);
   }
   if (threadIdx.x == 0) batch.chosen.counts[query] = batch.found.counts[query] = 0;
@@ -81,7 +59,7 @@ __global__ void __launch_bounds__(kMostThreads) select_best(Batch batch) {
 }  // namespace
 
 void CudaQueue::select(const Batch& batch) {
-  const int threads = threads_per_query(batch, divide_up(batch.needed(), kPerThread), kMostThreads);
+  const int threads = threads_per_item(batch.queries.count, divide_up(batch.needed(), kPerThread), kMostThreads);
   const int shared_bytes = kPerThread * threads * static_cast<int>(sizeof(Neighbor));
   launch("select", select_best, {blocks_for(batch.queries.count, 1), threads, shared_bytes}, batch);
 }

@@ -25,15 +25,9 @@ void CudaQueue::sort(uint64_t* keys, uint32_t* order, int64_t count) {
   launch("sort", number_keys, {blocks_for(count, kThreads), kThreads}, keys, copies, numbers,
          items);
 
-  const OnDevice current(gpu_.index);
-  size_t bytes = 0;
-  const auto run = [&](void* scratch) {
-    check(cub::DeviceRadixSort::SortPairs(scratch, bytes, copies, keys, numbers, order, items, 0,
-                                          kSortKeyBits, stream_),
-          "sort");
-  };
-  run(nullptr);  // only sets `bytes`
-  run(allocate(static_cast<int64_t>(bytes), Use::scratch).get());
+  run_cub("sort", [&](void* scratch, size_t& bytes) {
+    return cub::DeviceRadixSort::SortPairs(scratch, bytes, copies, keys, numbers, order, items, 0, kSortKeyBits, stream_);
+  });
 }
 
 }  // namespace nearmost::cuda

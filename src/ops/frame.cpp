@@ -1,5 +1,5 @@
-// Chooses the centre and the unit in which a segment's rows are encoded.
-#include "search/frame.hpp"
+// Chooses the centre and the unit about which rows are encoded or multiplied.
+#include "ops/frame.hpp"
 
 #include <algorithm>
 #include <cmath>

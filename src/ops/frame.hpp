@@ -1,4 +1,4 @@
-// Chooses the centre and the unit in which a segment's rows are encoded.
+// Chooses the centre and the unit about which rows are encoded or multiplied.
 #pragma once
 
 #include <memory>

@@ -1,0 +1,113 @@
+// The canonical distance of one pair, summed in float64 in an order that depends on the width
+// alone. Included once per Highway target.
+#include "core/distance.hpp"
+
+#if defined(NEARMOST_CPU_PAIR_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef NEARMOST_CPU_PAIR_INL
+#undef NEARMOST_CPU_PAIR_INL
+#else
+#define NEARMOST_CPU_PAIR_INL
+#endif
+
+
+#include <hwy/highway.h>
+
+#include "backends/cpu/rows-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace nearmost::cpu::HWY_NAMESPACE {
+
+/// `Sums` and `accumulate`, a vector at a time.
+template <Metric Kind>
+struct VectorSums {
+  DoubleVector cross = hn::Zero(Doubles());
+  DoubleVector query = cross;
+  DoubleVector row = cross;
+
+  VectorSums() {}  // NOLINT(modernize-use-equals-default): a default one misses the target's flags
+
+  HWY_INLINE void accumulate(DoubleVector queries, DoubleVector rows) {
+    const DoubleVector difference = hn::Sub(queries, rows);
+    if constexpr (Kind == Metric::euclidean) cross = hn::MulAdd(difference, difference, cross);
+    if constexpr (Kind == Metric::cosine || Kind == Metric::dot) cross = hn::MulAdd(queries, rows, cross);
+    if constexpr (Kind == Metric::cosine) {
+      query = hn::MulAdd(queries, queries, query);
+      row = hn::MulAdd(rows, rows, row);
+    }
+    if constexpr (Kind == Metric::manhattan || Kind == Metric::jaccard) cross = hn::Add(cross, hn::Abs(difference));
+    if constexpr (Kind == Metric::jaccard) query = hn::Add(query, hn::Max(queries, rows));
+    if constexpr (Kind == Metric::chebyshev) cross = hn::Max(cross, hn::Abs(difference));
+    if constexpr (Kind == Metric::hamming) {
+      cross = hn::Add(cross, hn::IfThenZeroElse(hn::Eq(queries, rows), hn::Set(Doubles(), 1)));
+    }
+  }
+
+  HWY_INLINE void add(const VectorSums& other) {
+    cross = Kind == Metric::chebyshev ? hn::Max(cross, other.cross) : hn::Add(cross, other.cross);
+    query = hn::Add(query, other.query);
+    row = hn::Add(row, other.row);
+  }
+
+  HWY_INLINE Sums total() const {
+    if constexpr (Kind == Metric::chebyshev) return {hn::GetLane(hn::MaxOfLanes(Doubles(), cross))};
+    if constexpr (Kind == Metric::cosine) return {sum_of(cross), sum_of(query), sum_of(row)};
+    if constexpr (Kind == Metric::jaccard) return {sum_of(cross), sum_of(query)};
+    return {sum_of(cross)};
+  }
+};
+
+template <Metric Kind, class Query, class Value>
+Sums sum_pair(const Query* query, const Value* row, int64_t width) {
+  constexpr int64_t kChains = 4;  // independent sums, to cover the latency of a multiply-add
+  Sums sums;
+  int64_t column = 0;
+  if (width >= kDoubleLanes && !is_bit_metric(Kind)) {
+    VectorSums<Kind> chains[kChains];
+    for (; column + kChains * kDoubleLanes <= width; column += kChains * kDoubleLanes) {
+#pragma GCC unroll 4
+      for (int64_t chain = 0; chain < kChains; ++chain) {
+        const int64_t at = column + chain * kDoubleLanes;
+        chains[chain].accumulate(load_doubles(query + at), load_doubles(row + at));
+      }
+    }
+    for (; column + kDoubleLanes <= width; column += kDoubleLanes) {
+      chains[0].accumulate(load_doubles(query + column), load_doubles(row + column));
+    }
+    chains[0].add(chains[1]);
+    chains[2].add(chains[3]);
+    chains[0].add(chains[2]);
+    sums = chains[0].total();
+  }
+  for (; column < width; ++column) accumulate(Kind, query[column], row[column], sums);
+  return sums;
+}
+
+template <class Query, class Value>
+class PairMeter {
+ public:
+  PairMeter(Formula formula, int64_t width, bool float64_input)
+      : formula_(formula), width_(width), float64_input_(float64_input),
+        sum_(with_metric(formula.metric, [](auto kind) { return &sum_pair<kind.value, Query, Value>; })) {}
+
+  HWY_INLINE Sums sums(const Query* query, const Value* row) const { return sum_(query, row, width_); }
+
+  /// For a metric of the sieve's, NaN if a value is not finite.
+  HWY_INLINE double distance(const Sums& sums, const Query* query, const Value* row) const {
+    return is_sound(formula_.metric, sums, float64_input_) ? finish(formula_.metric, sums) : rescaled(sums, query, row);
+  }
+
+ private:
+  HWY_NOINLINE double rescaled(const Sums& sums, const Query* query, const Value* row) const {
+    return rescaled_distance(formula_, sums, query, row, width_);
+  }
+
+  Formula formula_;
+  int64_t width_;
+  bool float64_input_;
+  Sums (*sum_)(const Query*, const Value*, int64_t);
+};
+
+}  // namespace nearmost::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,256 @@
+// pairwise: blocks of a distance matrix, from one register tile for every metric.
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "backends/cpu/queue.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/pairwise.cpp"
+#include <hwy/foreach_target.h>  // must come before highway.h
+#include <hwy/highway.h>
+
+#include "backends/cpu/tile-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace nearmost::cpu::HWY_NAMESPACE {
+
+/// A task packs this many columns of its rows of `b` at a time. They
+/// stay in the second-level cache while strips of `a` pass.
+inline constexpr int64_t kSlabColumns = 256;
+
+/// Copies `count` values that are `step` apart.
+template <class T, class Value>
+void load_values(const T* HWY_RESTRICT from, int64_t step, int64_t count, Value* HWY_RESTRICT to) {
+  if (step == 1) {
+    for (int64_t i = 0; i < count; ++i) to[i] = static_cast<Value>(value_of(from[i]));
+  } else {
+    for (int64_t i = 0; i < count; ++i) to[i] = static_cast<Value>(value_of(from[i * step]));
+  }
+}
+
+/// Gives parts of one side's rows as the method wants them. For bits, a column is a 32-bit word.
+template <class Value>
+class SideLoader {
+ public:
+  SideLoader(const Side& side, const Method& method)
+      : side_(side), method_(method), is_plain_(method.is_plain()) {}
+
+  /// May return `room`, filled, or point into the matrix.
+  const Value* row_part(int64_t row, int64_t first, int64_t count, Value* room) const {
+    const Matrix& rows = side_.rows;
+    if constexpr (std::is_integral_v<Value>) {
+      room[count - 1] = 0;
+      std::memcpy(room, rows.row<uint8_t>(row) + first * 4, std::min(count * 4, rows.width - first * 4));
+    } else if (is_plain_) {
+      if (rows.dtype == dtype_of<Value>() && rows.has_plain_rows()) return rows.row<Value>(row) + first;
+      load(row, first, rows.column_stride, count, room);
+    } else {
+      double wide[kSlabColumns];
+      load(row, first, rows.column_stride, count, wide);
+      const double weight = method_.weight_of(side_, row);
+      const double* centre = method_.centre;
+      for (int64_t i = 0; i < count; ++i) {
+        room[i] = static_cast<Value>((wide[i] * weight - (centre != nullptr ? centre[first + i] : 0)) * method_.unit);
+      }
+    }
+    return room;
+  }
+
+  /// Transposes `rows` rows into panels of `count` lines each. Spare places get zeros.
+  void pack(int64_t first_row, int64_t rows, int64_t first, int64_t count, typename RegisterTile<Value>::Line* panels) const {
+    constexpr int64_t kPanelRows = RegisterTile<Value>::kPanelRows;
+    if (rows % kPanelRows != 0) std::memset(panels + rows / kPanelRows * count, 0, count * sizeof *panels);
+    if (!std::is_integral_v<Value> && is_plain_ && side_.rows.stride == 1) {  // already transposed
+      for (int64_t column = 0; column < count; ++column) {
+        for (int64_t row = 0; row < rows; row += kPanelRows) {
+          load(first_row + row, first + column, 1, std::min(kPanelRows, rows - row), panels[row / kPanelRows * count + column].values.data());
+        }
+      }
+      return;
+    }
+    Value room[kSlabColumns];
+    for (int64_t row = 0; row < rows; ++row) {
+      const Value* values = row_part(first_row + row, first, count, room);
+      auto* panel = panels + row / kPanelRows * count;
+      for (int64_t column = 0; column < count; ++column) panel[column].values[row % kPanelRows] = values[column];
+    }
+  }
+
+ private:
+  template <class To>
+  void load(int64_t row, int64_t column, int64_t step, int64_t count, To* to) const {
+    const Matrix& rows = side_.rows;
+    with_stored_type(rows.dtype, [&](auto element) {
+      load_values(rows.row<decltype(element)>(row) + column * rows.column_stride, step, count, to);
+    });
+  }
+
+  const Side& side_;
+  const Method& method_;
+  bool is_plain_;
+};
+
+/// Ends `count` sums, and returns how many are doubts.
+template <Ending::Kind Form, class Value, class Real, class Entry>
+uint32_t end_sums(const Ending ending, const Value* sums, Real a_total, const Real* b_totals, int64_t count, Entry* HWY_RESTRICT entries) {
+  uint32_t doubts = 0;
+  for (int64_t j = 0; j < count; ++j) {
+    const Real entry = ending.apply<Form>(static_cast<Real>(sums[j]), a_total + b_totals[j]);
+    entries[j] = static_cast<Entry>(entry);
+    doubts += entry != entry ? 1 : 0;
+  }
+  return doubts;
+}
+
+template <Step Kind, class Value>
+HWY_NOINLINE void sum_slab(const Value* const (&strip)[RegisterTile<Value>::kStripRows], const typename RegisterTile<Value>::Line* panel,
+                           int64_t columns, int64_t chain, Value p, typename RegisterTile<Value>::Line* sums) {
+  using Registers = RegisterTile<Value>;
+  for (int64_t begin = 0; begin < columns; begin += chain) {
+    Registers tile;
+    tile.template run<Kind>(strip, panel, begin, std::min(begin + chain, columns), p);
+#pragma GCC unroll 32
+    for (int at = 0; at < Registers::kStripRows * Registers::kVectors; ++at) {
+      const int i = at / Registers::kVectors;
+      const int v = at % Registers::kVectors;
+      const auto earlier = begin == 0 ? hn::Zero(typename Registers::Lanes()) : sums[i].load(v);
+      sums[i].store(v, Kind == Step::largest ? hn::Max(earlier, tile.sums[i][v]) : hn::Add(earlier, tile.sums[i][v]));
+    }
+  }
+}
+
+/// One thread's share of a block. Sums are added at three levels, so that no chain is long: in
+/// registers, over a slab, and over the slabs.
+template <class Value>
+class Task {
+  using Registers = RegisterTile<Value>;
+  using Line = typename Registers::Line;
+  using Real = std::conditional_t<std::is_same_v<Value, double>, double, float>;
+  static constexpr int kStripRows = Registers::kStripRows;
+  static constexpr int64_t kPanelRows = Registers::kPanelRows;
+
+ public:
+  using SumSlab = decltype(&sum_slab<Step::largest, Value>);
+
+  Task(const Pairs& pairs, const Method& method, const Rectangle& area, SumSlab sum)
+      : pairs_(pairs), method_(method), area_(area), sum_(sum), a_(pairs.a, method), b_(pairs.b, method),
+        width_(std::is_integral_v<Value> ? divide_up(pairs.a.rows.width, 4) : pairs.a.rows.width),
+        panels_(divide_up(area.columns, kPanelRows)),
+        packed_(std::make_unique_for_overwrite<Line[]>(panels_ * std::min(width_, kSlabColumns))),
+        earlier_(std::make_unique_for_overwrite<Line[]>(width_ > kSlabColumns ? round_up(area.rows, kStripRows) * panels_ : 0)),
+        b_totals_(area.columns) {
+    for (int64_t j = 0; j < area.columns; ++j) b_totals_[j] = static_cast<Real>(pairs.b.terms_of(area.column + j).total);
+  }
+
+  void run() {
+    for (int64_t first = 0; first < width_; first += kSlabColumns) {
+      const int64_t columns = std::min(kSlabColumns, width_ - first);
+      b_.pack(area_.column, area_.columns, first, columns, packed_.get());
+      for (int64_t row = 0; row < area_.rows; row += kStripRows) run_strip(row, first, columns);
+    }
+  }
+
+ private:
+  void run_strip(int64_t row, int64_t first, int64_t columns) {
+    const int64_t rows = std::min<int64_t>(kStripRows, area_.rows - row);
+    const int64_t chain = method_.step == Step::product && method_.ending.of_totals != 0 ? 32 : 128;
+    alignas(64) Value room[kStripRows][kSlabColumns];
+    const Value* strip[kStripRows] = {};
+    for (int i = 0; i < kStripRows; ++i) strip[i] = i < rows ? a_.row_part(area_.row + row + i, first, columns, room[i]) : strip[0];
+
+    for (int64_t panel = 0; panel < panels_; ++panel) {
+      if (!pairs_.is_wanted((area_.row + row) / kTileRows, (area_.column + panel * kPanelRows) / kTileRows)) continue;
+      Line* earlier = earlier_.get() + (width_ > kSlabColumns ? row * panels_ + panel * kStripRows : 0);
+      Line sums[kStripRows];
+      sum_(strip, packed_.get() + panel * columns, columns, chain, static_cast<Value>(method_.p), sums);
+      if (first > 0) merge(earlier, sums);
+      if (first + columns < width_) {
+        std::copy_n(sums, kStripRows, earlier);
+      } else {
+        for (int64_t i = 0; i < rows; ++i) end(area_.row + row + i, panel * kPanelRows, sums[i]);
+      }
+    }
+  }
+
+  void merge(const Line* earlier, Line* sums) const {
+    const bool is_largest = method_.step == Step::largest;
+    for (int i = 0; i < kStripRows; ++i) {
+      for (int v = 0; v < Registers::kVectors; ++v) {
+        sums[i].store(v, is_largest ? hn::Max(earlier[i].load(v), sums[i].load(v)) : hn::Add(earlier[i].load(v), sums[i].load(v)));
+      }
+    }
+  }
+
+  void end(int64_t i, int64_t first_column, const Line& sums) const {
+    const int64_t j = area_.column + first_column;
+    const auto write = [&](auto* entries) {
+      return method_.ending.with_kind([&](auto form) {
+        return end_sums<form.value>(method_.ending, sums.values.data(), static_cast<Real>(pairs_.a.terms_of(i).total), &b_totals_[first_column],
+                                    std::min(kPanelRows, area_.columns - first_column), entries + i * pairs_.stride + j);
+      });
+    };
+    const uint32_t doubts = pairs_.float64_entries ? write(static_cast<double*>(pairs_.entries)) : write(static_cast<float*>(pairs_.entries));
+    if (doubts != 0 && method_.ending.has_doubts && pairs_.doubts != nullptr) pairs_.doubts_in(i / kTileRows, j / kTileRows) += doubts;
+  }
+
+  const Pairs& pairs_;
+  const Method& method_;
+  Rectangle area_;
+  SumSlab sum_;
+  SideLoader<Value> a_;
+  SideLoader<Value> b_;
+  int64_t width_;
+  int64_t panels_;
+  std::unique_ptr<Line[]> packed_;
+  std::unique_ptr<Line[]> earlier_;
+  std::vector<Real> b_totals_;
+};
+
+void run_task(const Pairs& pairs, const Method& method, const Rectangle& area) {
+  // Past this width, the chain over the slabs would be too long for float32.
+  constexpr int64_t kWidestFloat32 = 32 * kSlabColumns;
+  with_step(method.step, method.float64_sums || pairs.a.rows.width > kWidestFloat32, [&](auto kind, auto value) {
+    using Value = decltype(value);
+    Task<Value>(pairs, method, area, &sum_slab<kind.value, Value>).run();
+  });
+}
+
+}  // namespace nearmost::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace nearmost::cpu {
+
+void CpuQueue::pairwise(const Pairs& pairs, const Method& method, Scope scope) {
+  // Taller tasks pack `b` less often. They are kept short enough to share out and to stop between.
+  constexpr int64_t kMostTaskTiles = 12;
+  constexpr int64_t kMostTaskTerms = int64_t{1} << 32;
+  const int64_t width = pairs.a.rows.width;
+  const int64_t slowdown = method.step == Step::power ? 32 : (method.float64_sums ? 2 : 1);
+  const int64_t column_tiles = scope == Scope::doubted ? 1 : (method.float64_sums ? 2 : 4);
+  const int64_t across = divide_up(pairs.tile_columns(), column_tiles);
+  const int64_t tile_terms = (width + 16) * slowdown * kTileRows * std::min(column_tiles * kTileRows, pairs.b.rows.count);
+  const int64_t tallest = scope == Scope::doubted ? 1 : std::clamp<int64_t>(kMostTaskTerms / tile_terms, 1, kMostTaskTiles);
+  const int64_t least_down = std::max(divide_up(pairs.tile_rows(), tallest), divide_up(4 * int64_t{thread_count()}, across));
+  const int64_t row_tiles = divide_up(pairs.tile_rows(), least_down);
+  const int64_t task_rows = std::min(row_tiles * kTileRows, pairs.a.rows.count);
+
+  const auto kernel = NEARMOST_FOR_VECTORS(target_.vectors, run_task);
+  const double task_nanoseconds = 4e9 * static_cast<double>(tile_terms * (task_rows + 32)) / kTileRows / target_.sieve_rate;
+  parallel(divide_up(pairs.tile_rows(), row_tiles) * across, task_nanoseconds, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t tile_row = task / across * row_tiles;
+      const int64_t tile_column = task % across * column_tiles;
+      if (!pairs.is_wanted(tile_row, tile_column + column_tiles - 1)) continue;
+      if (scope == Scope::doubted && pairs.doubts_in(tile_row, tile_column) <= pairs.most_doubts) continue;
+      const int64_t row = tile_row * kTileRows;
+      const int64_t column = tile_column * kTileRows;
+      kernel(pairs, method, {row, column, std::min(task_rows, pairs.a.rows.count - row), std::min(column_tiles * kTileRows, pairs.b.rows.count - column)});
+    }
+  });
+}
+
+}  // namespace nearmost::cpu
+#endif

@@ -1,0 +1,73 @@
+// Top-k of rows of scores, as kernels see it.
+#pragma once
+
+#include <type_traits>
+
+#include "backends/maps.hpp"
+#include "core/element.hpp"
+
+namespace nearmost {
+
+template <class Real>
+using KeyFor = std::conditional_t<sizeof(Real) == 8, uint64_t, uint32_t>;
+
+/// An integer that is lower for a better score. NaN is the largest score, and the zeros are equal.
+template <class Real>
+NEARMOST_SHARED KeyFor<Real> rank_key(Real score, bool largest) {
+  using Key = KeyFor<Real>;
+  constexpr Key kSign = Key{1} << (8 * sizeof(Key) - 1);
+  const auto bits = from_bits<Key>(score + Real{0});
+  const Key rising = score != score ? ~Key{0} : ((bits & kSign) != 0 ? ~bits : bits | kSign);
+  return largest ? ~rising : rising;
+}
+
+template <class Real>
+NEARMOST_SHARED Real score_of(KeyFor<Real> key, bool largest) {
+  using Key = KeyFor<Real>;
+  constexpr Key kSign = Key{1} << (8 * sizeof(Key) - 1);
+  const Key rising = largest ? ~key : key;
+  return from_bits<Real>((rising & kSign) != 0 ? rising ^ kSign : ~rising);
+}
+
+/// Writes the best score of each group of `group` adjacent columns.
+struct GroupBest {
+  Matrix scores;
+  bool largest = true;
+  int64_t group = 0;  ///< a power of two, at least 16
+  void* best = nullptr;
+
+  NEARMOST_SHARED int64_t groups() const { return divide_up(scores.width, group); }
+};
+
+/// Writes each row's k best scores and their columns, ties by the lower column.
+struct Top {
+  Matrix scores;
+  bool largest = true;
+  int64_t k = 0;  ///< at most the number of candidates
+  /// If not null, the candidates are only each row's k listed groups of 2^group_shift columns.
+  const int64_t* groups = nullptr;
+  int group_shift = 0;
+  void* values = nullptr;  ///< if null, the columns may come in any order
+  int64_t* columns = nullptr;
+  int64_t places = 0;  ///< in a row of the results; those past k are padded
+
+  NEARMOST_SHARED int64_t candidates() const { return groups != nullptr ? k << group_shift : scores.width; }
+
+  /// May be past the end of the row, in its last group.
+  NEARMOST_SHARED int64_t column_of(int64_t row, int64_t candidate) const {
+    if (groups == nullptr) return candidate;
+    return (groups[row * k + (candidate >> group_shift)] << group_shift) + (candidate & ((int64_t{1} << group_shift) - 1));
+  }
+
+  /// A column of -1 pads.
+  template <class T>
+  NEARMOST_SHARED void write(int64_t row, int64_t place, int64_t column) const {
+    using Real = RealFor<T>;
+    columns[row * places + place] = column;
+    if (values == nullptr) return;
+    const auto worst = static_cast<Real>(largest ? -kInfinity : kInfinity);
+    static_cast<Real*>(values)[row * places + place] = column < 0 ? worst : static_cast<Real>(value_of(scores.row<T>(row)[column]));
+  }
+};
+
+}  // namespace nearmost

@@ -1,0 +1,110 @@
+// Fills a distance matrix block by block.
+#include "ops/blocks.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "core/element.hpp"
+#include "runtime/staging.hpp"
+
+namespace nearmost {
+namespace {
+
+// Measuring this many of a tile's pairs takes about as long as the whole tile does.
+constexpr uint32_t kMostDoubts = 1024;
+// A back end may make a float32-sized copy of each side of a block.
+constexpr int64_t kSideBytes = int64_t{80} << 20;
+constexpr int64_t kSentBytes = int64_t{64} << 20;
+// Larger blocks have fewer ragged ends, and take longer to stop.
+constexpr int64_t kMostEntries = int64_t{1} << 30;
+constexpr double kBlockSeconds = 0.25;
+
+struct BlockShape {
+  int64_t rows;
+  int64_t columns;
+};
+
+/// The length of the fewest equal pieces, in whole tiles, that are each at most about `most`.
+int64_t piece_of(int64_t length, int64_t most) {
+  return std::min(round_up(divide_up(length, divide_up(length, std::max<int64_t>(most, 1))), kTileRows), length);
+}
+
+BlockShape block_shape(const DistanceMatrix& matrix, int64_t most_entries) {
+  const int64_t rows = matrix.a.rows.count;
+  const int64_t side = kSideBytes / (4 * round_up(matrix.a.rows.width + 1, kColumnPadding));
+  const int64_t usual_rows = std::min(round_up(rows, kTileRows), static_cast<int64_t>(std::sqrt(most_entries)));
+  const int64_t columns = piece_of(matrix.b.rows.count, std::min(side, most_entries / usual_rows));
+  return {piece_of(rows, std::min(side, most_entries / round_up(columns, kTileRows))), columns};
+}
+
+/// Pairs are measured from plain rows. Only a device that reads a transposed side in place can have
+/// one, and it is copied only if there is a doubt.
+void measure_doubts(Call& call, Pairs pairs, const DistanceMatrix& matrix) {
+  std::vector<Resident> copies;
+  if (!pairs.a.rows.has_plain_rows() || !pairs.b.rows.has_plain_rows()) {
+    std::vector<uint32_t> doubts(pairs.tile_rows() * pairs.tile_columns());
+    call.queue().copy(doubts.data(), pairs.doubts, std::ssize(doubts) * int64_t{sizeof(uint32_t)});
+    if (*std::max_element(doubts.begin(), doubts.end()) == 0) return;
+    for (Matrix* rows : {&pairs.a.rows, &pairs.b.rows}) {
+      copies.push_back(borrow(call, {"", *rows, call.backend().memory()}, rows->dtype, Use::scratch));
+      *rows = copies.back().matrix;
+    }
+  }
+  call.queue().measure_pairs(pairs, matrix.formula, matrix.sign, Scope::doubted);
+}
+
+void fill_block(Call& call, Pairs pairs, const DistanceMatrix& matrix) {
+  Queue& queue = call.queue();
+  const Route& route = matrix.route;
+  if (!route.tiles) return queue.measure_pairs(pairs, matrix.formula, matrix.sign, Scope::all);
+  if (!route.tiles->ending.has_doubts) return queue.pairwise(pairs, *route.tiles, Scope::all);
+
+  const int64_t tiles = pairs.tile_rows() * pairs.tile_columns();
+  const auto doubts = call.allocate<uint32_t>(tiles, Use::scratch);
+  queue.fill(doubts.get(), 0, tiles * int64_t{sizeof(uint32_t)});
+  pairs.doubts = doubts.get();
+  queue.pairwise(pairs, *route.tiles, Scope::all);
+  if (route.second) {
+    pairs.most_doubts = kMostDoubts;
+    queue.pairwise(pairs, *route.second, Scope::doubted);
+  }
+  measure_doubts(call, pairs, matrix);
+}
+
+}  // namespace
+
+void fill_matrix(Call& call, const DistanceMatrix& matrix, Output& output) {
+  const int64_t rows = matrix.a.rows.count;
+  const int64_t columns = matrix.b.rows.count;
+  const Route& route = matrix.route;
+  call.stats().path = !route.tiles ? "pairs" : (route.tiles->step == Step::product ? "products" : "tiles");
+  if (rows == 0 || columns == 0) return;
+
+  const DType dtype = result_type(matrix.a.rows.dtype);
+  const double pair_seconds = seconds_per_pair(matrix.formula.metric, matrix.a.rows.width, call.traits());
+  const int64_t most_entries = output.is_remote() ? kSentBytes / size_of(dtype) : kMostEntries;
+  // A device that works on the caller's thread stops within a block, and needs no shorter ones.
+  const double timely = call.backend().memory() == Memory::host() ? kMostEntries / 16 : kBlockSeconds / pair_seconds;
+  const BlockShape shape = block_shape(matrix, static_cast<int64_t>(std::clamp<double>(timely, kTileRows * kTileRows, most_entries)));
+  const Buffer room = output.is_remote() ? call.queue().allocate(shape.rows * shape.columns * size_of(dtype), Use::scratch) : nullptr;
+
+  for (int64_t row = 0; row < rows; row += shape.rows) {
+    for (int64_t column = matrix.is_symmetric ? row : 0; column < columns; column += shape.columns) {
+      const Rectangle place{row, column, std::min(shape.rows, rows - row), std::min(shape.columns, columns - column)};
+      Pairs pairs{matrix.a.slice(row, place.rows), matrix.b.slice(column, place.columns), room.get(), place.columns, dtype == DType::float64};
+      if (matrix.is_symmetric) pairs.diagonal = row - column;
+      if (!room) {
+        pairs.entries = static_cast<char*>(output.data()) + (row * columns + column) * size_of(dtype);
+        pairs.stride = columns;
+      }
+      fill_block(call, pairs, matrix);
+      if (room) output.send(room.get(), place, columns);
+      const auto entries = static_cast<double>(place.rows * place.columns);
+      call.advance(static_cast<double>(row + place.rows * (column + place.columns) / columns), matrix.only_enqueues ? 0 : entries * pair_seconds);
+    }
+  }
+  if (matrix.is_symmetric) output.mirror();
+}
+
+}  // namespace nearmost

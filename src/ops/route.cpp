@@ -1,0 +1,128 @@
+// How a distance matrix is computed: a pure function of the metric, the shapes and the values' range.
+#include "ops/route.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/message.hpp"
+#include "nearmost/error.hpp"
+#include "runtime/staging.hpp"
+
+namespace nearmost {
+namespace {
+
+using Form = Ending::Kind;
+
+// The accuracy that is promised, less a little for the last roundings.
+constexpr double kFloat32Accuracy = 0.95e-5;
+constexpr double kFloat64Accuracy = 0.95e-12;
+// Half-precision products are within about 2^-10. Measuring what is below this keeps equal rows at 0.
+constexpr double kMixedDoubt = 0x1p-9;
+
+/// Whether no square of a difference, nor a sum of them, can leave the type's range. Values that
+/// differ do so by at least their last digit.
+bool is_moderate(const Range& range, bool in_float64) {
+  return in_float64 ? range.largest < 0x1p400 && range.smallest > 0x1p-400 : range.largest < 0x1p45 && range.smallest > 0x1p-38;
+}
+
+/// |a|^2 + |b|^2 - 2 a b has an error of `product_error` times the first two terms. Where that could
+/// be more than the accuracy allows of the result, the entry is a doubt.
+Route euclidean_route(const RouteQuestion& question, bool float64_sums) {
+  const bool is_root = question.formula.metric == Metric::euclidean;
+  const Form form = is_root ? Form::root : Form::linear;
+  const Method differences{.step = Step::squares, .float64_sums = float64_sums, .ending = {.kind = form}};
+  if (question.centre == nullptr) return {differences, {}};
+
+  const double allowed = (question.float64_entries ? kFloat64Accuracy : kFloat32Accuracy) * (is_root ? 2 : 1);
+  const double share = question.is_mixed ? kMixedDoubt : product_error(question.width, float64_sums) / allowed;
+  return {Method{.float64_sums = float64_sums, .half_products = question.is_mixed, .centre = question.centre,
+                 .ending = {.kind = form, .of_sum = -2, .of_totals = 1, .has_doubts = true, .doubt_share = share, .doubt_floor = 0}},
+          differences};
+}
+
+/// The accuracy is absolute, so only entries that may be 0 are doubts.
+Route cosine_route(const RouteQuestion& question) {
+  const bool float64_sums = question.float64_entries;
+  const double floor = question.is_mixed ? kMixedDoubt : 2 * (float64_sums ? kFloat64Accuracy : kFloat32Accuracy);
+  return {Method{.float64_sums = float64_sums, .half_products = question.is_mixed, .is_weighted = true,
+                 .ending = {.of_sum = -1, .constant = 1, .has_doubts = true, .doubt_floor = floor}},
+          Method{.step = Step::squares, .float64_sums = float64_sums, .is_weighted = true, .ending = {.of_sum = 0.5, .of_totals = 1}}};
+}
+
+/// A sum that is not finite may have overflowed on the way, and is a doubt.
+Route dot_route(const RouteQuestion& question) {
+  const Method first{.float64_sums = question.float64_entries, .half_products = question.is_mixed, .ending = {.of_sum = -question.sign, .has_doubts = true}};
+  if (question.float64_entries) return {first, {}};
+  return {first, Method{.float64_sums = true, .ending = {.of_sum = -question.sign}}};
+}
+
+/// The unit takes the greatest possible difference to where its power cannot overflow. A sum so
+/// small that terms may have underflowed, or that logarithms lose digits, is a doubt.
+Route minkowski_route(const RouteQuestion& question) {
+  const double p = question.formula.p;
+  const int greatest = question.range.largest > 0 ? std::ilogb(question.range.largest) + 2 : 0;
+  const int power = static_cast<int>(std::min(80 / p, 4.0)) - greatest;
+  const double floor = std::exp2(question.float64_entries ? -std::min(900.0, 200 * p) : -std::min(85.0, 16 * p));
+  return {Method{.step = Step::power, .float64_sums = question.float64_entries, .p = std::min(p, 1e30), .unit = std::ldexp(1.0, power),
+                 .ending = {.kind = Form::power_root, .of_sum = std::ldexp(1.0, -power), .exponent = 1 / p, .has_doubts = true, .doubt_floor = floor}},
+          {}};
+}
+
+}  // namespace
+
+void check_type_for(Metric metric, std::string_view name, DType dtype) {
+  if (!is_bit_metric(metric) || dtype == DType::uint8) return;
+  throw TypeError(message(name, " holds ", name_of(dtype), " but ", name_of(metric), " reads the bits of uint8; pack them with numpy.packbits"));
+}
+
+Inspected inspect(Call& call, std::string_view name, const Matrix& rows, Metric metric, const double* centre, Use use, int64_t first_row) {
+  if (metric == Metric::bit_hamming) return {};
+  Inspected inspected;
+  if (centre != nullptr || metric == Metric::cosine || metric == Metric::jaccard || metric == Metric::bit_jaccard) {
+    inspected.terms = call.allocate<RowTerms>(rows.count, use);
+  }
+  const auto on_device = call.allocate<Extent>(1, Use::scratch);
+  call.queue().fill(on_device.get(), 0xFF, sizeof(Extent));
+  call.queue().inspect({rows, metric, centre, inspected.terms.get(), on_device.get()});
+  const Extent extent = Call::read(call.queue(), on_device.get());
+  if (extent.first_not_finite != Status::kNone) refuse_non_finite(name, first_row + extent.first_not_finite);
+  if (metric == Metric::jaccard && extent.first_negative != Status::kNone) {
+    throw ValueError(message("row ", first_row + extent.first_negative, " of ", name, " has a negative value; jaccard needs none"));
+  }
+  if (extent.smallest_bits != Status::kNone) {
+    inspected.range = {from_bits<double>(extent.smallest_bits), from_bits<double>(~extent.largest_bits_inverted)};
+  }
+  return inspected;
+}
+
+Route route_for(const RouteQuestion& question) {
+  const Metric metric = question.formula.metric;
+  const bool is_float64 = question.float64_entries;
+  const auto plain = [](Step step, bool float64_sums, Form form = Form::linear) {
+    return Route{Method{.step = step, .float64_sums = float64_sums, .ending = {.kind = form}}, {}};
+  };
+  // These can only overflow where the result does.
+  if (metric == Metric::manhattan) return plain(Step::absolute, is_float64);
+  if (metric == Metric::chebyshev) return plain(Step::largest, is_float64);
+  if (metric == Metric::hamming) return plain(Step::unequal, is_float64);
+  if (is_bit_metric(metric)) return plain(Step::bits, false, metric == Metric::bit_jaccard ? Form::ratio : Form::linear);
+  if (metric == Metric::dot) return dot_route(question);
+
+  if (!is_moderate(question.range, true)) return {};
+  const bool float64_sums = is_float64 || !is_moderate(question.range, false);
+  if (metric == Metric::jaccard) return plain(Step::absolute, float64_sums, Form::ratio);
+  if (metric == Metric::cosine) return cosine_route(question);
+  if (metric == Metric::minkowski) return minkowski_route(question);
+  return euclidean_route(question, float64_sums);
+}
+
+bool suits_pairs(Metric metric, int64_t fewer_rows, const Traits& traits) {
+  return fewer_rows <= traits.few_rows && metric != Metric::minkowski && !is_bit_metric(metric);
+}
+
+double seconds_per_pair(Metric metric, int64_t width, const Traits& traits) {
+  const double slowdown = metric == Metric::minkowski ? 256 : 32;
+  return static_cast<double>(width + 32) * slowdown / traits.sieve_rate;
+}
+
+}  // namespace nearmost

@@ -1,0 +1,106 @@
+// A call's result, and its way from the call's device to where the caller wants it.
+#include "runtime/output.hpp"
+
+#include <algorithm>
+#include <iomanip>
+
+#include "core/message.hpp"
+#include "nearmost/error.hpp"
+#include "runtime/devices.hpp"
+#include "runtime/staging.hpp"
+
+namespace nearmost {
+namespace {
+
+void check_out(const OutputView& out, const Shape& shape, DType dtype) {
+  if (out.shape != shape) {
+    throw ValueError(message("out has shape ", describe(out.shape), " but the result has shape ", describe(shape), "; they must be equal"));
+  }
+  if (out.dtype != dtype) {
+    throw TypeError(message("out holds ", name_of(out.dtype), " but the result is ", name_of(dtype), "; pass an array of that type"));
+  }
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1 && out.strides[axis] == 0 && out.size() > 0) {
+      throw ValueError("out repeats its elements along an axis; pass an array that is not broadcast");
+    }
+  }
+}
+
+void check_fits(const Shape& shape, DType dtype, Memory memory) {
+  constexpr int64_t kAlwaysFits = int64_t{1} << 26;
+  const int64_t bytes = bytes_of(shape, dtype);
+  if (bytes <= kAlwaysFits) return;
+  const Backend& backend = backend_of(memory);
+  const int64_t total = backend.traits().total_bytes;
+  if (bytes <= total) return;
+  throw ValueError(message(std::fixed, std::setprecision(1), "a ", name_of(dtype), " result of shape ", describe(shape), " takes ", static_cast<double>(bytes) / 1e9, " GB, and ",
+                           backend.name(), " has ", static_cast<double>(total) / 1e9, " GB; work in pieces, or give pairwise a memory map as out"));
+}
+
+Array make_array(Call& call, const Shape& shape, DType dtype, Memory memory) {
+  check_fits(shape, dtype, memory);
+  if (!call.options().allocate) return {call.open(memory)->allocate(bytes_of(shape, dtype), Use::kept), dtype, shape, memory};
+  Array array = call.options().allocate(shape, dtype);
+  if (array.shape() != shape || array.dtype() != dtype) {
+    throw ValueError(message("allocate was asked for ", name_of(dtype), " ", describe(shape), " and gave ", name_of(array.dtype()), " ", describe(array.shape())));
+  }
+  return array;
+}
+
+}  // namespace
+
+Output::Output(Call& call, const Shape& shape, DType dtype, Memory memory, const std::optional<OutputView>& out)
+    : call_(call), array_(out ? Array() : make_array(call, shape, dtype, memory)) {
+  if (out) check_out(*out, shape, dtype);
+  target_ = out ? input_of("out", *out) : input_of("the result", array_.view());
+}
+
+void* Output::data() {
+  if (target_.is_dense() && !is_remote()) return target_data();
+  if (!staged_) staged_ = call_.queue().allocate(target_.bytes(), Use::scratch);
+  return staged_.get();
+}
+
+Queue& Output::target_queue() {
+  if (target_.memory == call_.backend().memory()) return call_.queue();
+  if (!other_queue_) other_queue_ = call_.open(target_.memory);
+  return *other_queue_;
+}
+
+/// A GPU's array is written on its own stream.
+void Output::download(const RowCopy& copy) {
+  call_.queue().wait();
+  const Stopwatch stopwatch;
+  Queue& mover = target_.memory == Memory::host() ? call_.queue() : target_queue();
+  if (copy.rows == 1) {
+    move_bytes(call_, mover, copy.to, copy.from, copy.row_bytes);
+  } else {
+    mover.copy_rows(copy);
+  }
+  call_.stats().download_seconds += stopwatch.seconds();
+}
+
+void Output::send(const void* block, const Rectangle& place, int64_t width) {
+  const int64_t size = size_of(target_.matrix.dtype);
+  download({static_cast<char*>(target_data()) + (place.row * width + place.column) * size, width * size, block, place.columns * size, place.rows});
+}
+
+void Output::mirror() {
+  Queue& queue = staged_ ? call_.queue() : target_queue();
+  queue.mirror(staged_ ? staged_.get() : target_data(), target_.matrix.width, target_.matrix.dtype == DType::float64);
+}
+
+Array Output::deliver() {
+  if (staged_ && target_.is_dense()) {
+    download({target_data(), 0, staged_.get(), target_.bytes(), 1});
+  } else if (staged_) {
+    const bool is_here = target_.memory == call_.backend().memory();
+    const Buffer dense = is_here ? staged_ : target_queue().allocate(target_.bytes(), Use::scratch);
+    if (!is_here) download({dense.get(), 0, staged_.get(), target_.bytes(), 1});
+    target_queue().scatter({dense.get(), target_.matrix, target_.axes});
+  }
+  if (other_queue_) other_queue_->wait();
+  return array_;
+}
+
+}  // namespace nearmost

@@ -1,0 +1,45 @@
+// A call's result, and its way from the call's device to where the caller wants it.
+#pragma once
+
+#include <optional>
+
+#include "runtime/arrays.hpp"
+#include "runtime/call.hpp"
+
+namespace nearmost {
+
+class Output {
+ public:
+  /// It is `out` if that is given. Else it is made by the caller's allocator, or in `memory`, and
+  /// is refused if it is larger than that memory.
+  Output(Call& call, const Shape& shape, DType dtype, Memory memory, const std::optional<OutputView>& out = std::nullopt);
+
+  /// Dense room for all of it on the call's device.
+  void* data();
+
+  /// Whether it is dense but on another device. It can then be sent in blocks, instead of taking
+  /// `data()`.
+  bool is_remote() const { return target_.is_dense() && target_.memory != call_.backend().memory(); }
+
+  /// Sends a dense block of a result that has `width` columns.
+  void send(const void* block, const Rectangle& place, int64_t width);
+
+  /// Copies a square result's upper triangle to its lower one, wherever it now is.
+  void mirror();
+
+  /// Empty if `out` was given.
+  Array deliver();
+
+ private:
+  void* target_data() const { return const_cast<void*>(target_.matrix.data); }
+  Queue& target_queue();
+  void download(const RowCopy& copy);
+
+  Call& call_;
+  Array array_;
+  Input target_;
+  Buffer staged_;
+  std::unique_ptr<Queue> other_queue_;
+};
+
+}  // namespace nearmost
