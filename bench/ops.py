@@ -9,10 +9,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+import nearmost as nm
 import numpy as np
 from timing import median_seconds
-
-import nearmost as nm
 
 TINY_REPEATS = 1000
 
@@ -32,14 +31,23 @@ class Cases:
         self.device = device
         self.on_gpu = nm.device(device).backend != "cpu"
         self.rng = np.random.default_rng(0)
-        self.torch: Any = importlib.import_module("torch") if importlib.util.find_spec("torch") else None
+        self.torch: Any = (
+            importlib.import_module("torch") if importlib.util.find_spec("torch") else None
+        )
 
     def normal(self, *shape: int) -> Any:
         if self.on_gpu:
             return self.torch.randn(shape, device=nm.device(self.device).name)
         return self.rng.standard_normal(shape, np.float32)
 
-    def case(self, name: str, ours: Callable[..., Any], arrays: tuple[Any, ...], moved: int = 0, **peers: Callable[..., Any]) -> Case:
+    def case(
+        self,
+        name: str,
+        ours: Callable[..., Any],
+        arrays: tuple[Any, ...],
+        moved: int = 0,
+        **peers: Callable[..., Any],
+    ) -> Case:
         """Peers whose names start with "torch" get tensors, and the others run on the CPU only."""
         runs = {}
         for peer, run in peers.items():
@@ -57,14 +65,49 @@ class Cases:
         arrays = self.normal(count, 128), self.normal(count, 128)
         name = f"pairwise {count:,}^2 x 128"
         unit = lambda x: self.torch.nn.functional.normalize(x)  # noqa: E731
-        yield self.case(f"{name}, euclidean", nm.pairwise, arrays, 4 * count**2, torch=lambda a, b: self.torch.cdist(a, b), sklearn=pairwise_distances)
-        yield self.case(f"{name}, mixed", partial(nm.pairwise, precision="mixed"), arrays, 4 * count**2)
-        yield self.case(f"{name}, to itself", nm.pairwise, arrays[:1], 4 * count**2, torch=lambda a: self.torch.cdist(a, a), sklearn=pairwise_distances)
-        yield self.case(f"{name}, cosine", partial(nm.pairwise, metric="cosine"), arrays, 4 * count**2, torch=lambda a, b: 1 - unit(a) @ unit(b).T, sklearn=partial(pairwise_distances, metric="cosine"))
+        yield self.case(
+            f"{name}, euclidean",
+            nm.pairwise,
+            arrays,
+            4 * count**2,
+            torch=lambda a, b: self.torch.cdist(a, b),
+            sklearn=pairwise_distances,
+        )
+        yield self.case(
+            f"{name}, mixed", partial(nm.pairwise, precision="mixed"), arrays, 4 * count**2
+        )
+        yield self.case(
+            f"{name}, to itself",
+            nm.pairwise,
+            arrays[:1],
+            4 * count**2,
+            torch=lambda a: self.torch.cdist(a, a),
+            sklearn=pairwise_distances,
+        )
+        yield self.case(
+            f"{name}, cosine",
+            partial(nm.pairwise, metric="cosine"),
+            arrays,
+            4 * count**2,
+            torch=lambda a, b: 1 - unit(a) @ unit(b).T,
+            sklearn=partial(pairwise_distances, metric="cosine"),
+        )
         for metric, p in (("cityblock", 1), ("chebyshev", np.inf)):
-            yield self.case(f"{name}, {metric}", partial(nm.pairwise, metric=metric), arrays, torch=lambda a, b, p=p: self.torch.cdist(a, b, p), scipy=partial(cdist, metric=metric))
+            yield self.case(
+                f"{name}, {metric}",
+                partial(nm.pairwise, metric=metric),
+                arrays,
+                torch=lambda a, b, p=p: self.torch.cdist(a, b, p),
+                scipy=partial(cdist, metric=metric),
+            )
         fewer = arrays[0][: count // 10], arrays[1]
-        yield self.case(f"pairwise {count // 10:,} x {count:,} x 128, minkowski 3", partial(nm.pairwise, metric="minkowski", p=3), fewer, torch=lambda a, b: self.torch.cdist(a, b, 3), scipy=partial(cdist, metric="minkowski", p=3))
+        yield self.case(
+            f"pairwise {count // 10:,} x {count:,} x 128, minkowski 3",
+            partial(nm.pairwise, metric="minkowski", p=3),
+            fewer,
+            torch=lambda a, b: self.torch.cdist(a, b, 3),
+            scipy=partial(cdist, metric="minkowski", p=3),
+        )
 
     def matmul(self) -> Iterator[Case]:
         size = 8192 if self.on_gpu else 2048
@@ -73,7 +116,13 @@ class Cases:
         yield self.case(f"matmul {size:,}^3", nm.matmul, (a, b), 0, **peers)
         yield self.case(f"matmul {size:,}^3, mixed", partial(nm.matmul, precision="mixed"), (a, b))
         tall = self.normal(16 * size, size)
-        yield self.case(f"matmul {16 * size:,} x {size:,} by a vector", nm.matmul, (tall, b[0]), tall.nbytes, **peers)
+        yield self.case(
+            f"matmul {16 * size:,} x {size:,} by a vector",
+            nm.matmul,
+            (tall, b[0]),
+            tall.nbytes,
+            **peers,
+        )
 
     def topk(self) -> Iterator[Case]:
         def with_numpy(scores: Any, k: int) -> Any:
@@ -82,13 +131,27 @@ class Cases:
 
         rows = 1000 if self.on_gpu else 50
         scores = self.normal(rows, 1_000_000)
-        shapes = [(scores, 10), (scores, 2048), (scores.reshape(1, -1), 100), (scores[: rows // 10].reshape(-1, 100), 10)]
+        shapes = [
+            (scores, 10),
+            (scores, 2048),
+            (scores.reshape(1, -1), 100),
+            (scores[: rows // 10].reshape(-1, 100), 10),
+        ]
         for x, k in shapes:
-            yield self.case(f"topk {x.shape[0]:,} x {x.shape[1]:,}, k={k}", partial(nm.topk, k=k), (x,), x.nbytes, torch=lambda x, k=k: x.topk(k), numpy=partial(with_numpy, k=k))
+            yield self.case(
+                f"topk {x.shape[0]:,} x {x.shape[1]:,}, k={k}",
+                partial(nm.topk, k=k),
+                (x,),
+                x.nbytes,
+                torch=lambda x, k=k: x.topk(k),
+                numpy=partial(with_numpy, k=k),
+            )
 
     def pool(self) -> Iterator[Case]:
         def by_product(tokens: Any, mask: Any) -> Any:
-            return self.torch.nn.functional.normalize(self.torch.bmm(mask[:, None].float(), tokens)[:, 0])
+            return self.torch.nn.functional.normalize(
+                self.torch.bmm(mask[:, None].float(), tokens)[:, 0]
+            )
 
         def with_numpy(tokens: Any, mask: Any) -> Any:
             sums = (mask[:, None].astype(np.float32) @ tokens)[:, 0]
@@ -97,7 +160,14 @@ class Cases:
         tokens = self.normal(256, 512, 768)
         mask = (np.arange(512) < self.rng.integers(16, 513, (256, 1))).astype(np.int64)
         arrays = tokens, self.torch.as_tensor(mask, device=tokens.device) if self.on_gpu else mask
-        yield self.case("pool 256 x 512 x 768, normalised", partial(nm.pool, normalize=True), arrays, int(mask.sum()) * 768 * 4, torch=by_product, numpy=with_numpy)
+        yield self.case(
+            "pool 256 x 512 x 768, normalised",
+            partial(nm.pool, normalize=True),
+            arrays,
+            int(mask.sum()) * 768 * 4,
+            torch=by_product,
+            numpy=with_numpy,
+        )
 
     def maps(self) -> Iterator[Case]:
         from scipy.special import softmax
@@ -105,23 +175,77 @@ class Cases:
         rows = 1000 if self.on_gpu else 50
         scores = self.normal(rows, 1_000_000)
         for x in (scores[: rows // 10].reshape(1, -1), scores, scores.reshape(-1, 1000)):
-            yield self.case(f"softmax {x.shape[0]:,} x {x.shape[1]:,}", nm.softmax, (x,), 2 * x.nbytes, torch=lambda x: x.softmax(-1), scipy=partial(softmax, axis=-1))
+            yield self.case(
+                f"softmax {x.shape[0]:,} x {x.shape[1]:,}",
+                nm.softmax,
+                (x,),
+                2 * x.nbytes,
+                torch=lambda x: x.softmax(-1),
+                scipy=partial(softmax, axis=-1),
+            )
         a, b = self.normal(1000 * rows, 768), self.normal(1000 * rows, 768)
         size, moved = f"{len(a):,} x 768", a.nbytes
-        yield self.case(f"add {size}", nm.add, (a, b), 3 * moved, torch=lambda a, b: a + b, numpy=np.add)
-        yield self.case(f"scale {size}", partial(nm.scale, factor=3), (a,), 2 * moved, torch=lambda a: a * 3, numpy=lambda a: a * 3)
-        yield self.case(f"relu {size}", nm.relu, (a,), 2 * moved, torch=lambda a: a.relu(), numpy=lambda a: np.maximum(a, 0))
-        yield self.case(f"normalize {size}", nm.normalize, (a,), 2 * moved, torch=lambda a: self.torch.nn.functional.normalize(a), numpy=lambda a: a / np.linalg.norm(a, axis=1, keepdims=True))
-        yield self.case(f"dot {size}, by rows", nm.dot, (a, b), 2 * moved, torch=lambda a, b: self.torch.linalg.vecdot(a, b), numpy=partial(np.einsum, "ij,ij->i"))
-        yield self.case(f"dot {size}, as vectors", nm.dot, (a.ravel(), b.ravel()), 2 * moved, torch=lambda a, b: a @ b, numpy=np.dot)
+        yield self.case(
+            f"add {size}", nm.add, (a, b), 3 * moved, torch=lambda a, b: a + b, numpy=np.add
+        )
+        yield self.case(
+            f"scale {size}",
+            partial(nm.scale, factor=3),
+            (a,),
+            2 * moved,
+            torch=lambda a: a * 3,
+            numpy=lambda a: a * 3,
+        )
+        yield self.case(
+            f"relu {size}",
+            nm.relu,
+            (a,),
+            2 * moved,
+            torch=lambda a: a.relu(),
+            numpy=lambda a: np.maximum(a, 0),
+        )
+        yield self.case(
+            f"normalize {size}",
+            nm.normalize,
+            (a,),
+            2 * moved,
+            torch=lambda a: self.torch.nn.functional.normalize(a),
+            numpy=lambda a: a / np.linalg.norm(a, axis=1, keepdims=True),
+        )
+        yield self.case(
+            f"dot {size}, by rows",
+            nm.dot,
+            (a, b),
+            2 * moved,
+            torch=lambda a, b: self.torch.linalg.vecdot(a, b),
+            numpy=partial(np.einsum, "ij,ij->i"),
+        )
+        yield self.case(
+            f"dot {size}, as vectors",
+            nm.dot,
+            (a.ravel(), b.ravel()),
+            2 * moved,
+            torch=lambda a, b: a @ b,
+            numpy=np.dot,
+        )
 
     def tiny(self) -> Iterator[Case]:
         x = self.normal(4, 4)
         calls: dict[Callable[..., Any], tuple[Any, ...]] = {
-            nm.relu: (x,), nm.add: (x, x), nm.softmax: (x,), nm.dot: (x, x), nm.matmul: (x, x), nm.topk: (x, 2), nm.pool: (x[None],), nm.pairwise: (x, x), nm.knn: (x, x, 2),
+            nm.relu: (x,),
+            nm.add: (x, x),
+            nm.softmax: (x,),
+            nm.dot: (x, x),
+            nm.matmul: (x, x),
+            nm.topk: (x, 2),
+            nm.pool: (x[None],),
+            nm.pairwise: (x, x),
+            nm.knn: (x, x, 2),
         }
         for function, arguments in calls.items():
-            yield Case(f"tiny {function.__name__}", partial(function, *arguments), {}, 0, TINY_REPEATS)
+            yield Case(
+                f"tiny {function.__name__}", partial(function, *arguments), {}, 0, TINY_REPEATS
+            )
 
 
 def repeat(run: Callable[[], Any], times: int) -> None:
@@ -139,17 +263,27 @@ def main() -> None:
     options = parser.parse_args()
 
     cases = Cases(options.device)
-    print(f"{nm.device(options.device).model}, {nm.device(options.device).compute_units} compute units")
+    print(
+        f"{nm.device(options.device).model}, {nm.device(options.device).compute_units} compute units"
+    )
     for case in (case for group in options.groups for case in getattr(cases, group)()):
         seconds = {
-            name: median_seconds(partial(repeat, run, case.repeats), cases.on_gpu, options.seconds)[0] / case.repeats
-            for name, run in {"nearmost": case.ours, **(case.peers if options.peers else {})}.items()
+            name: median_seconds(partial(repeat, run, case.repeats), cases.on_gpu, options.seconds)[
+                0
+            ]
+            / case.repeats
+            for name, run in {
+                "nearmost": case.ours,
+                **(case.peers if options.peers else {}),
+            }.items()
         }
         ours = seconds.pop("nearmost")
         line = f"{case.name:52}{ours * 1e3:10.4f} ms"
         line += f"{case.bytes_moved / ours / 1e9:7.0f} GB/s" if case.bytes_moved else " " * 12
         if seconds:
-            line += f"{min(seconds.values()) / ours:7.2f}x  " + ", ".join(f"{name} {time * 1e3:.3f}" for name, time in seconds.items())
+            line += f"{min(seconds.values()) / ours:7.2f}x  " + ", ".join(
+                f"{name} {time * 1e3:.3f}" for name, time in seconds.items()
+            )
         print(line, flush=True)
 
 

@@ -9,13 +9,27 @@ import inspect
 import sys
 from typing import Any
 
+import nearmost as nm
 import torch
 from sentence_transformers import SentenceTransformer, util
 
-import nearmost as nm
-
-MODULES = ["calendar", "difflib", "heapq", "math", "os", "random", "re", "shutil", "statistics", "time"]
-QUESTIONS = ["delete a folder and everything in it", "the middle value of some numbers", "wait a while"]
+MODULES = [
+    "calendar",
+    "difflib",
+    "heapq",
+    "math",
+    "os",
+    "random",
+    "re",
+    "shutil",
+    "statistics",
+    "time",
+]
+QUESTIONS = [
+    "delete a folder and everything in it",
+    "the middle value of some numbers",
+    "wait a while",
+]
 
 
 def describe_functions() -> dict[str, str]:
@@ -31,7 +45,9 @@ def describe_functions() -> dict[str, str]:
 @torch.no_grad()
 def embed(model: Any, sentences: list[str]) -> Any:
     """The model gives a vector for each token, and `nm.pool` makes one of them for each sentence."""
-    batch = model.tokenizer(sentences, padding=True, truncation=True, return_tensors="pt").to(model.device)
+    batch = model.tokenizer(sentences, padding=True, truncation=True, return_tensors="pt").to(
+        model.device
+    )
     tokens = model[0].auto_model(**batch).last_hidden_state
     return nm.pool(tokens, batch["attention_mask"], mode="mean", normalize=True)
 
@@ -48,11 +64,15 @@ def main() -> None:
         for distance, row in zip(found, rows, strict=True):
             print(f"  {1 - distance:.3f}  {functions[sentences[row]]:24}{sentences[row][:70]}")
 
-    their_corpus, their_questions = (model.encode(x, convert_to_tensor=True) for x in (sentences, QUESTIONS))
+    their_corpus, their_questions = (
+        model.encode(x, convert_to_tensor=True) for x in (sentences, QUESTIONS)
+    )
     hits = util.semantic_search(their_questions, their_corpus, top_k=3)
     difference = float((corpus - their_corpus).abs().max())
     agree = ids.tolist() == [[hit["corpus_id"] for hit in line] for line in hits]
-    print(f"\nOver {len(sentences)} sentences, pooling differs from the library's by at most {difference:.1e}.")
+    print(
+        f"\nOver {len(sentences)} sentences, pooling differs from the library's by at most {difference:.1e}."
+    )
     print(f"Its search finds {'the same' if agree else 'other'} neighbours.")
     sys.exit(0 if agree and difference < 1e-5 else 1)
 

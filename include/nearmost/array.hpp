@@ -82,8 +82,9 @@ struct OutputView : ArrayView {
       : ArrayView(data, dtype, std::move(shape), std::move(strides), memory) {}
 
   template <class T>
-    requires std::is_floating_point_v<T> && (!std::is_const_v<T>)
-  OutputView(T* data, Shape shape, Memory memory = {}) : ArrayView(data, std::move(shape), memory) {}
+  requires std::is_floating_point_v<T> &&
+      (!std::is_const_v<T>)OutputView(T* data, Shape shape, Memory memory = {})
+      : ArrayView(data, std::move(shape), memory) {}
 };
 
 /// A dense, row-major array that keeps its memory alive. Copies share that memory.

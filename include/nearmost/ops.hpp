@@ -69,14 +69,16 @@ struct TopkResult {
 
 /// The distance from each row of `a` to each row of `b`. With no `b`, that of `a` to itself, which
 /// is exactly symmetric. A 1-D argument is one row, and its axis is left out of the result.
-Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b = std::nullopt, const PairwiseOptions& options = {});
+Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b = std::nullopt,
+               const PairwiseOptions& options = {});
 
 /// [m, k] by [k, n]. Either may be a vector.
 Array matmul(const ArrayView& a, const ArrayView& b, const MatmulOptions& options = {});
 
 /// From tokens [batch, length, width] to [batch, width]. Only tokens whose mask is not 0 are read,
 /// and a row with none gives zeros.
-Array pool(const ArrayView& tokens, const std::optional<ArrayView>& mask = std::nullopt, const PoolOptions& options = {});
+Array pool(const ArrayView& tokens, const std::optional<ArrayView>& mask = std::nullopt,
+           const PoolOptions& options = {});
 
 /// The k best along the last axis, best first, ties by lower index. NaN counts as the largest.
 /// Unfilled places hold index -1 and the worst infinity.

@@ -50,15 +50,16 @@ void bind_call(nb::module_& module) {
              nb::handle progress, nb::handle allocate, bool wait) {
             // NOLINTNEXTLINE(performance-no-int-to-ptr): Python passes streams as integers
             const CudaStream cuda_stream{reinterpret_cast<void*>(stream), stream_device};
-            new (self)
-                CallOptions{device, cuda_stream, progress_for(progress), allocator_for(allocate), wait, warn};
+            new (self) CallOptions{
+                device, cuda_stream, progress_for(progress), allocator_for(allocate), wait, warn};
           },
           nb::arg("device"), nb::arg("stream"), nb::arg("stream_device"),
           nb::arg("progress").none(), nb::arg("allocate"), nb::arg("wait"), nb::keep_alive<1, 5>(),
           nb::keep_alive<1, 6>());
 
   nb::class_<Stats>(module, "Stats").def("fields", &fields_of);
-  module.def("last_stats", [] { return last_stats(); }, nb::call_guard<nb::gil_scoped_release>());
+  module.def(
+      "last_stats", [] { return last_stats(); }, nb::call_guard<nb::gil_scoped_release>());
 }
 
 }  // namespace nearmost::python

@@ -8,7 +8,8 @@ namespace {
 std::optional<OutputView> output_of(const View* view) {
   if (view == nullptr) return std::nullopt;
   const ArrayView& array = view->array;
-  return OutputView(const_cast<void*>(array.data), array.dtype, array.shape, array.strides, array.memory);
+  return OutputView(const_cast<void*>(array.data), array.dtype, array.shape, array.strides,
+                    array.memory);
 }
 
 template <Array (*Map)(const ArrayView&, const MapOptions&)>
@@ -16,15 +17,22 @@ void map_one(const CallOptions& call, const View& x, const View* out) {
   Map(x.array, {output_of(out), call});
 }
 
-void run_add(const CallOptions& call, const View& a, const View& b, const View* out) { add(a.array, b.array, {output_of(out), call}); }
+void run_add(const CallOptions& call, const View& a, const View& b, const View* out) {
+  add(a.array, b.array, {output_of(out), call});
+}
 
-void run_scale(const CallOptions& call, const View& x, const View* out, double factor) { scale(x.array, factor, {output_of(out), call}); }
+void run_scale(const CallOptions& call, const View& x, const View* out, double factor) {
+  scale(x.array, factor, {output_of(out), call});
+}
 
 void run_dot(const CallOptions& call, const View& a, const View& b) { dot(a.array, b.array, call); }
 
-void run_topk(const CallOptions& call, const View& scores, int64_t k, bool largest) { topk(scores.array, k, {largest, call}); }
+void run_topk(const CallOptions& call, const View& scores, int64_t k, bool largest) {
+  topk(scores.array, k, {largest, call});
+}
 
-void run_pool(const CallOptions& call, const View& tokens, const View* mask, std::string_view mode, bool normalize) {
+void run_pool(const CallOptions& call, const View& tokens, const View* mask, std::string_view mode,
+              bool normalize) {
   pool(tokens.array, array_of(mask), {parse_pool_mode(mode), normalize, call});
 }
 
@@ -32,8 +40,10 @@ void run_matmul(const CallOptions& call, const View& a, const View& b, std::stri
   matmul(a.array, b.array, {parse_precision(precision), call});
 }
 
-void run_pairwise(const CallOptions& call, const View& a, const View* b, const View* out, std::string_view metric, std::optional<double> p, std::string_view precision) {
-  pairwise(a.array, array_of(b), {parse_metric(metric), p, parse_precision(precision), output_of(out), call});
+void run_pairwise(const CallOptions& call, const View& a, const View* b, const View* out,
+                  std::string_view metric, std::optional<double> p, std::string_view precision) {
+  pairwise(a.array, array_of(b),
+           {parse_metric(metric), p, parse_precision(precision), output_of(out), call});
 }
 
 }  // namespace
@@ -49,9 +59,11 @@ void bind_ops(nb::module_& module) {
   module.def("scale", &run_scale, "call"_a, "x"_a, out, "factor"_a, release);
   module.def("dot", &run_dot, release);
   module.def("topk", &run_topk, release);
-  module.def("pool", &run_pool, "call"_a, "tokens"_a, "mask"_a.none(), "mode"_a, "normalize"_a, release);
+  module.def("pool", &run_pool, "call"_a, "tokens"_a, "mask"_a.none(), "mode"_a, "normalize"_a,
+             release);
   module.def("matmul", &run_matmul, release);
-  module.def("pairwise", &run_pairwise, "call"_a, "a"_a, "b"_a.none(), out, "metric"_a, "p"_a.none(), "precision"_a, release);
+  module.def("pairwise", &run_pairwise, "call"_a, "a"_a, "b"_a.none(), out, "metric"_a,
+             "p"_a.none(), "precision"_a, release);
 }
 
 }  // namespace nearmost::python

@@ -6,16 +6,24 @@
 namespace nearmost::python {
 namespace {
 
-Stats run_knn(const CallOptions& call, const View* queries, const View* exclude, const View& data, std::string_view metric, std::optional<double> p, int64_t k, bool include_self, std::string_view path) {
-  return knn(data.array, array_of(queries), k, {parse_metric(metric), p, array_of(exclude), include_self, parse_path(path), call}).stats;
+Stats run_knn(const CallOptions& call, const View* queries, const View* exclude, const View& data,
+              std::string_view metric, std::optional<double> p, int64_t k, bool include_self,
+              std::string_view path) {
+  return knn(data.array, array_of(queries), k,
+             {parse_metric(metric), p, array_of(exclude), include_self, parse_path(path), call})
+      .stats;
 }
 
-void build(ExactIndex* self, const CallOptions& call, const View& data, std::string_view metric, std::optional<double> p, bool copy) {
+void build(ExactIndex* self, const CallOptions& call, const View& data, std::string_view metric,
+           std::optional<double> p, bool copy) {
   new (self) ExactIndex(data.array, {parse_metric(metric), p, copy, call});
 }
 
-Stats search(const CallOptions& call, const ExactIndex& index, const View* queries, const View* exclude, int64_t k, bool include_self, std::string_view path) {
-  return index.search(array_of(queries), k, {array_of(exclude), include_self, parse_path(path), call}).stats;
+Stats search(const CallOptions& call, const ExactIndex& index, const View* queries,
+             const View* exclude, int64_t k, bool include_self, std::string_view path) {
+  return index
+      .search(array_of(queries), k, {array_of(exclude), include_self, parse_path(path), call})
+      .stats;
 }
 
 }  // namespace
@@ -23,8 +31,10 @@ Stats search(const CallOptions& call, const ExactIndex& index, const View* queri
 void bind_search(nb::module_& module) {
   using namespace nb::literals;
   const nb::call_guard<nb::gil_scoped_release> release;
-  module.def("knn", &run_knn, "call"_a, "queries"_a.none(), "exclude"_a.none(), "data"_a, "metric"_a, "p"_a.none(), "k"_a, "include_self"_a, "path"_a, release);
-  module.def("search", &search, "call"_a, "index"_a, "queries"_a.none(), "exclude"_a.none(), "k"_a, "include_self"_a, "path"_a, release);
+  module.def("knn", &run_knn, "call"_a, "queries"_a.none(), "exclude"_a.none(), "data"_a,
+             "metric"_a, "p"_a.none(), "k"_a, "include_self"_a, "path"_a, release);
+  module.def("search", &search, "call"_a, "index"_a, "queries"_a.none(), "exclude"_a.none(), "k"_a,
+             "include_self"_a, "path"_a, release);
   nb::class_<ExactIndex>(module, "ExactIndex")
       .def("__init__", &build, "call"_a, "data"_a, "metric"_a, "p"_a.none(), "copy"_a, release)
       .def_prop_ro("size", &ExactIndex::size)

@@ -50,22 +50,27 @@ class Call:
 
     __slots__ = ("_made", "_stream", "_waits", "home", "views")
 
-    def __init__(self, arrays: dict[str, Any], home: NumPy | None = None, *, refuses_gradients: bool = False) -> None:
+    def __init__(
+        self, arrays: dict[str, Any], home: NumPy | None = None, *, refuses_gradients: bool = False
+    ) -> None:
         self.views: list[_core.View | None] = []
         self._made: list[Any] = []
         self._waits = False
-        stream = None
+        first = next(iter(arrays.values()))
+        self.home = home if first is None and home else framework_of(first)
+        stream = home_stream = self.home.stream()
         for name, array in arrays.items():
-            framework = framework_of(array) if array is not None or self.views or not home else home
-            if not self.views:
-                self.home = framework
-            if own := framework.stream():
-                stream = stream or own
-                # Another stream could reuse the array's memory while the work is still queued.
-                self._waits |= own != stream or not framework.frees_in_stream_order
             if array is None:
                 self.views.append(None)
                 continue
+            framework = self.home if array is first else framework_of(array)
+            own = home_stream if framework is self.home else framework.stream()
+            stream = stream or own
+            if own != stream and own:
+                framework.join()
+            # Another stream could reuse the array's memory while the work is still queued.
+            if own and (own != stream or not framework.frees_in_stream_order):
+                self._waits = True
             if refuses_gradients:
                 framework.refuse_gradient(array, name)
             if name == "out":
@@ -73,7 +78,13 @@ class Call:
             self.views.append(framework.view(array, name, stream))
         self._stream = stream or (0, 0)
 
-    def run(self, function: Callable[..., Result], arguments: tuple[Any, ...], device: DeviceLike, progress: ProgressLike = None) -> Result:
+    def run(
+        self,
+        function: Callable[..., Result],
+        arguments: tuple[Any, ...],
+        device: DeviceLike,
+        progress: ProgressLike = None,
+    ) -> Result:
         if progress is True:
             with progress_bar(function.__name__) as callback:
                 return self.run(function, arguments, device, callback)

@@ -1,7 +1,8 @@
 """How each array library's arrays are viewed, and how results are made in that library."""
 
 import sys
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,9 @@ class NumPy:
         if not (dtype.isnative and array.flags.aligned):
             array = array.astype(dtype.newbyteorder("="))
         return View(array, name)
+
+    def join(self) -> None:
+        """Finishes work on the caller's other stream, unless `view` orders the call after it."""
 
     def refuse_gradient(self, array: Any, name: str) -> None:
         """Raises if the array's gradient is being recorded."""
@@ -127,6 +131,10 @@ class Torch(NumPy):
         self._torch = sys.modules["torch"]
         self._device = device
         self._index = device.index
+        self._export = self._torch.to_dlpack
+        self._dtypes = {
+            name: getattr(self._torch, name) for name in ("float32", "float64", "int64")
+        }
         self._is_cuda = device.type == "cuda" and self._torch.version.hip is None
         self._is_reachable = self._is_cuda or device.type == "cpu"
 
@@ -137,13 +145,15 @@ class Torch(NumPy):
         return self._torch._C._cuda_getCurrentRawStream(self._index), self._index
 
     def view(self, array: Any, name: str, stream: Stream | None) -> View:
-        if array.layout is not self._torch.strided or array.is_quantized or array.is_meta:
-            raise TypeError(f"{name} is a sparse, quantized or meta tensor; pass a dense one")
         if array.is_neg() or not self._is_reachable:
             array = array.detach().resolve_neg().to(self._device if self._is_reachable else "cpu")
-        if self._is_cuda and self.stream() != stream:
-            self._torch.cuda.current_stream(self._device).synchronize()
-        return View(self._torch.to_dlpack(array), name)
+        try:
+            return View(self._export(array), name)
+        except (BufferError, RuntimeError) as error:
+            raise TypeError(f"{name} cannot be read ({error}); pass a dense tensor") from None
+
+    def join(self) -> None:
+        self._torch.cuda.current_stream(self._device).synchronize()
 
     def refuse_gradient(self, array: Any, name: str) -> None:
         if array.requires_grad and self._torch.is_grad_enabled():
@@ -160,8 +170,8 @@ class Torch(NumPy):
 
     def allocate(self, made: list[Any], shape: list[int], dtype: str) -> View:
         device = self._device if self._is_reachable else "cpu"
-        made.append(tensor := self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=device))
-        return View(self._torch.to_dlpack(tensor), "result")
+        made.append(tensor := self._torch.empty(shape, dtype=self._dtypes[dtype], device=device))
+        return View(self._export(tensor), "result")
 
     def finish(self, result: Any) -> Any:
         return result if self._is_reachable else result.to(self._device)
@@ -172,14 +182,19 @@ _torch_on = cache(Torch)
 
 
 def framework_of(array: Any) -> NumPy:
+    return _finder_for(type(array))(array)  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=64)
+def _finder_for(kind: type) -> Callable[[Any], NumPy]:
     """Imports nothing: a library that is not loaded cannot have made the array."""
-    if array is None or isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
-        return _NUMPY
-    if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
-        return _torch_on(array.device)  # type: ignore[attr-defined]
-    if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
-        return DLPack(array) if sys.modules["cupy"].cuda.runtime.is_hip else CuPy(array)
-    return DLPack(array)
+    if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())):
+        return lambda tensor: _torch_on(tensor.device)
+    if issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        return DLPack if sys.modules["cupy"].cuda.runtime.is_hip else CuPy
+    if issubclass(kind, np.ndarray):
+        return lambda array: _NUMPY
+    return lambda array: DLPack(array) if hasattr(array, "__dlpack_device__") else _NUMPY
 
 
 def _capsule(array: Any, **options: int) -> Any:

@@ -40,13 +40,27 @@ def pairwise(
     return _run(_core.pairwise, {"a": given("a", a), "b": b, "out": out}, options, device, progress)
 
 
-def matmul(a: Any, b: Any, *, precision: str = "full", device: DeviceLike = None, progress: ProgressLike = None) -> Any:
+def matmul(
+    a: Any,
+    b: Any,
+    *,
+    precision: str = "full",
+    device: DeviceLike = None,
+    progress: ProgressLike = None,
+) -> Any:
     """[m, k] by [k, n]. Either may be a vector. `precision` is as for `pairwise`."""
     arrays = {"a": given("a", a), "b": given("b", b)}
     return _run(_core.matmul, arrays, (text("precision", precision),), device, progress)
 
 
-def pool(tokens: Any, mask: Any = None, *, mode: str = "mean", normalize: bool = False, device: DeviceLike = None) -> Any:
+def pool(
+    tokens: Any,
+    mask: Any = None,
+    *,
+    mode: str = "mean",
+    normalize: bool = False,
+    device: DeviceLike = None,
+) -> Any:
     """One vector for each row of tokens: from [batch, length, width] to [batch, width].
 
     Args:
@@ -60,7 +74,9 @@ def pool(tokens: Any, mask: Any = None, *, mode: str = "mean", normalize: bool =
     return _run(_core.pool, {"tokens": given("tokens", tokens), "mask": mask}, options, device)
 
 
-def topk(scores: Any, k: int, *, largest: bool = True, device: DeviceLike = None) -> tuple[Any, Any]:
+def topk(
+    scores: Any, k: int, *, largest: bool = True, device: DeviceLike = None
+) -> tuple[Any, Any]:
     """`(values, indices)` of the k best along the last axis, best first.
 
     Ties go to the lower index, and NaN counts as the largest. If k exceeds the length, the spare

@@ -38,9 +38,9 @@ struct Traits {
   int64_t small_job;      ///< up to this many terms, measuring all beats setting up a filter
   /// Multiply-adds a second on the sieve's path, roughly. It paces checkpoints and picks devices.
   double sieve_rate;
-  int64_t total_bytes;         ///< of the device's memory
-  int64_t few_rows;  ///< against up to this many rows, measuring each pair beats a tile
-  int64_t row_piece;           ///< the longest row that a row-wise map takes in one phase
+  int64_t total_bytes;          ///< of the device's memory
+  int64_t few_rows;             ///< against up to this many rows, measuring each pair beats a tile
+  int64_t row_piece;            ///< the longest row that a row-wise map takes in one phase
   bool tiles_take_any_strides;  ///< whether `pairwise` reads a transposed matrix in place
 };
 
@@ -50,7 +50,7 @@ struct Conversion {
   void* to = nullptr;
   DType to_dtype = DType::float64;  ///< see `with_conversion`
   int64_t to_width = 0;             ///< columns past `from.width` become zero
-  Status* status = nullptr;  ///< may be null
+  Status* status = nullptr;         ///< may be null
   RowAxes axes{};
 };
 

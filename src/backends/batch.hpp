@@ -130,7 +130,9 @@ struct Sift {
 
   /// A doubt stays.
   template <class Entry>
-  NEARMOST_SHARED static bool keeps(Entry entry, Entry bar) { return !(entry > bar); }
+  NEARMOST_SHARED static bool keeps(Entry entry, Entry bar) {
+    return !(entry > bar);
+  }
 };
 
 struct TileRange {

@@ -49,7 +49,8 @@ struct Inspection {
 
   /// `lower(field, value)` lowers a field that other threads lower too.
   template <class T, class Lower>
-  NEARMOST_SHARED void record(int64_t row, const T* values, const RowFacts& facts, Lower lower) const {
+  NEARMOST_SHARED void record(int64_t row, const T* values, const RowFacts& facts,
+                              Lower lower) const {
     if (!(fabs(facts.sum) <= kLargestDouble) && !all_within(values, rows.width, kLargestDouble)) {
       lower(extent->first_not_finite, row);
     }
@@ -68,7 +69,8 @@ struct Inspection {
   /// For the bit metrics, under which no value is wrong.
   NEARMOST_SHARED void record_bits(int64_t row) const {
     int64_t bits = 0;
-    for (int64_t column = 0; column < rows.width; ++column) bits += count_bits(rows.row<uint8_t>(row)[column]);
+    for (int64_t column = 0; column < rows.width; ++column)
+      bits += count_bits(rows.row<uint8_t>(row)[column]);
     terms[row] = {1, static_cast<double>(bits)};
   }
 };
@@ -90,15 +92,24 @@ using StepConstant = std::integral_constant<Step, Kind>;
 /// Calls `visit` with the step as a constant, and a value of the type that it sums in.
 template <class Visit>
 auto with_step(Step step, bool float64_sums, Visit visit) {
-  const auto in_floats = [&](auto kind) { return float64_sums ? visit(kind, double{}) : visit(kind, float{}); };
+  const auto in_floats = [&](auto kind) {
+    return float64_sums ? visit(kind, double{}) : visit(kind, float{});
+  };
   switch (step) {
-    case Step::product: return in_floats(StepConstant<Step::product>());
-    case Step::squares: return in_floats(StepConstant<Step::squares>());
-    case Step::absolute: return in_floats(StepConstant<Step::absolute>());
-    case Step::largest: return in_floats(StepConstant<Step::largest>());
-    case Step::unequal: return in_floats(StepConstant<Step::unequal>());
-    case Step::power: return in_floats(StepConstant<Step::power>());
-    default: return visit(StepConstant<Step::bits>(), uint32_t{});
+    case Step::product:
+      return in_floats(StepConstant<Step::product>());
+    case Step::squares:
+      return in_floats(StepConstant<Step::squares>());
+    case Step::absolute:
+      return in_floats(StepConstant<Step::absolute>());
+    case Step::largest:
+      return in_floats(StepConstant<Step::largest>());
+    case Step::unequal:
+      return in_floats(StepConstant<Step::unequal>());
+    case Step::power:
+      return in_floats(StepConstant<Step::power>());
+    default:
+      return visit(StepConstant<Step::bits>(), uint32_t{});
   }
 }
 
@@ -123,17 +134,6 @@ struct Ending {
   double doubt_share = 0;
   double doubt_floor = -kInfinity;
 
-  template <Kind Form, class Real>
-  NEARMOST_SHARED Real apply(Real sum, Real totals) const {
-    if constexpr (Form == Kind::ratio) return sum == 0 ? 0 : 2 * sum / (totals + sum);
-    const Real part = Form == Kind::power_root ? sum : Real(of_sum) * sum + (Real(of_totals) * totals + Real(constant));
-    const bool is_trusted = (part >= Real(doubt_share) * totals + Real(doubt_floor)) & (std::fabs(part) < Real(kInfinity));
-    Real entry = part;
-    if constexpr (Form == Kind::root) entry = std::sqrt(part);
-    if constexpr (Form == Kind::power_root) entry = Real(of_sum * std::pow(sum, Real(exponent)));
-    return is_trusted | !has_doubts ? entry : Real(kNotANumber);
-  }
-
   /// Calls `visit` with the kind as a constant.
   template <class Visit>
   NEARMOST_SHARED auto with_kind(Visit visit) const {
@@ -148,11 +148,51 @@ struct Side {
   Matrix rows;
   const RowTerms* terms = nullptr;
 
-  NEARMOST_SHARED RowTerms terms_of(int64_t row) const { return terms != nullptr ? terms[row] : RowTerms{1, 0}; }
+  NEARMOST_SHARED RowTerms terms_of(int64_t row) const {
+    return terms != nullptr ? terms[row] : RowTerms{1, 0};
+  }
 
   Side slice(int64_t first, int64_t count) const {
     return {rows.slice(first, count), terms != nullptr ? terms + first : nullptr};
   }
+};
+
+/// An Ending in the type of the sums, small enough to stay in registers.
+template <Ending::Kind Form, class Real>
+class Ender {
+ public:
+  NEARMOST_SHARED explicit Ender(const Ending& ending)
+      : wide_of_sum_(ending.of_sum),
+        of_sum_(ending.of_sum),
+        of_totals_(ending.of_totals),
+        constant_(ending.constant),
+        exponent_(ending.exponent),
+        doubt_share_(ending.doubt_share),
+        doubt_floor_(ending.doubt_floor),
+        trusts_all_(!ending.has_doubts) {}
+
+  NEARMOST_SHARED Real operator()(Real sum, Real totals) const {
+    using Kind = Ending::Kind;
+    if constexpr (Form == Kind::ratio) return sum == 0 ? 0 : 2 * sum / (totals + sum);
+    const Real part =
+        Form == Kind::power_root ? sum : of_sum_ * sum + (of_totals_ * totals + constant_);
+    const bool is_trusted =
+        (part >= doubt_share_ * totals + doubt_floor_) & (std::fabs(part) < Real(kInfinity));
+    Real entry = part;
+    if constexpr (Form == Kind::root) entry = std::sqrt(part);
+    if constexpr (Form == Kind::power_root) entry = Real(wide_of_sum_ * std::pow(sum, exponent_));
+    return is_trusted | trusts_all_ ? entry : Real(kNotANumber);
+  }
+
+ private:
+  double wide_of_sum_;
+  Real of_sum_;
+  Real of_totals_;
+  Real constant_;
+  Real exponent_;
+  Real doubt_share_;
+  Real doubt_floor_;
+  bool trusts_all_;
 };
 
 /// Rows are loaded as (weight * row - centre) * unit.
@@ -164,7 +204,7 @@ struct Method {
   Step step = Step::product;
   bool float64_sums = false;
   bool half_products = false;  ///< allows them
-  bool is_weighted = false;  ///< else every weight is 1
+  bool is_weighted = false;    ///< else every weight is 1
   double p = 0;
   const double* centre = nullptr;  ///< padded to kColumnPadding
   double unit = 1;
@@ -172,7 +212,9 @@ struct Method {
 
   NEARMOST_SHARED bool is_plain() const { return !is_weighted && centre == nullptr && unit == 1; }
 
-  NEARMOST_SHARED double weight_of(const Side& side, int64_t row) const { return is_weighted ? side.terms[row].weight : 1; }
+  NEARMOST_SHARED double weight_of(const Side& side, int64_t row) const {
+    return is_weighted ? side.terms[row].weight : 1;
+  }
 };
 
 /// Relative to the product of the two rows' norms.
@@ -212,7 +254,9 @@ struct Pairs {
     return doubts[tile_row * tile_columns() + tile_column];
   }
 
-  NEARMOST_SHARED bool has_few_doubts(int64_t tile) const { return doubts[tile] != 0 && doubts[tile] <= most_doubts; }
+  NEARMOST_SHARED bool has_few_doubts(int64_t tile) const {
+    return doubts[tile] != 0 && doubts[tile] <= most_doubts;
+  }
 
   NEARMOST_SHARED double read(int64_t i, int64_t j) const {
     if (float64_entries) return static_cast<const double*>(entries)[i * stride + j];

@@ -22,15 +22,19 @@ struct Pooled {
   }
 
   /// NaN wins, as in PyTorch.
-  NEARMOST_SHARED static double most(double best, double value) { return value > best || value != value ? value : best; }
+  NEARMOST_SHARED static double most(double best, double value) {
+    return value > best || value != value ? value : best;
+  }
 };
 
 /// How the tokens of one row count. Ranks start at 1 and pass over masked tokens.
 class TokenWeights {
  public:
-  NEARMOST_SHARED TokenWeights(PoolMode mode, bool normalize, int64_t count) : mode_(mode), count_(count) {
+  NEARMOST_SHARED TokenWeights(PoolMode mode, bool normalize, int64_t count)
+      : mode_(mode), count_(count) {
     const auto tokens = static_cast<double>(count);
-    if (count == 0 || mode == PoolMode::max || mode == PoolMode::cls || mode == PoolMode::last) return;
+    if (count == 0 || mode == PoolMode::max || mode == PoolMode::cls || mode == PoolMode::last)
+      return;
     const double total = mode == PoolMode::weighted_mean ? tokens * (tokens + 1) / 2 : tokens;
     // A power of two keeps the sum from overflowing, and rounds nothing.
     unit_ = scalbn(1.0, -ilogb(total) - 1);
@@ -44,7 +48,9 @@ class TokenWeights {
     return mode_ == PoolMode::weighted_mean ? static_cast<double>(rank) * unit_ : unit_;
   }
 
-  NEARMOST_SHARED double start() const { return mode_ == PoolMode::max && count_ > 0 ? -kInfinity : 0; }
+  NEARMOST_SHARED double start() const {
+    return mode_ == PoolMode::max && count_ > 0 ? -kInfinity : 0;
+  }
   NEARMOST_SHARED double finish(double pooled) const { return pooled / divisor_; }
 
  private:
@@ -58,8 +64,8 @@ struct Pooling {
   Matrix tokens;  ///< the first row's
   int64_t batch = 0;
   int64_t batch_stride = 0;
-  Matrix mask;            ///< any type and strides; its data is null if there is none
-  int mask_bytes = 0;     ///< of an element
+  Matrix mask;             ///< any type and strides; its data is null if there is none
+  int mask_bytes = 0;      ///< of an element
   uint64_t mask_bits = 0;  ///< those of an element that make it not zero: a float's sign does not
   PoolMode mode = PoolMode::mean;
   bool normalize = false;

@@ -51,12 +51,15 @@ struct Top {
   int64_t* columns = nullptr;
   int64_t places = 0;  ///< in a row of the results; those past k are padded
 
-  NEARMOST_SHARED int64_t candidates() const { return groups != nullptr ? k << group_shift : scores.width; }
+  NEARMOST_SHARED int64_t candidates() const {
+    return groups != nullptr ? k << group_shift : scores.width;
+  }
 
   /// May be past the end of the row, in its last group.
   NEARMOST_SHARED int64_t column_of(int64_t row, int64_t candidate) const {
     if (groups == nullptr) return candidate;
-    return (groups[row * k + (candidate >> group_shift)] << group_shift) + (candidate & ((int64_t{1} << group_shift) - 1));
+    return (groups[row * k + (candidate >> group_shift)] << group_shift) +
+           (candidate & ((int64_t{1} << group_shift) - 1));
   }
 
   /// A column of -1 pads.
@@ -66,7 +69,8 @@ struct Top {
     columns[row * places + place] = column;
     if (values == nullptr) return;
     const auto worst = static_cast<Real>(largest ? -kInfinity : kInfinity);
-    static_cast<Real*>(values)[row * places + place] = column < 0 ? worst : static_cast<Real>(value_of(scores.row<T>(row)[column]));
+    static_cast<Real*>(values)[row * places + place] =
+        column < 0 ? worst : static_cast<Real>(value_of(scores.row<T>(row)[column]));
   }
 };
 

@@ -11,7 +11,8 @@ namespace nearmost {
 
 /// What a kernel accumulates over a query q and a row x.
 struct Sums {
-  double cross = 0;  ///< the metric's own term; for chebyshev and minkowski its greatest, not its sum
+  double cross =
+      0;  ///< the metric's own term; for chebyshev and minkowski its greatest, not its sum
   double query = 0;  ///< q^2 for cosine, and max(q, x) for the jaccard metrics
   double row = 0;    ///< x^2, for cosine
 };
@@ -38,7 +39,8 @@ NEARMOST_SHARED double finish(Metric metric, const Sums& sums) {
   if (metric == Metric::euclidean) return sqrt(sums.cross);
   if (metric == Metric::dot) return 0.0 - sums.cross;  // never -0
   // 1 - sum(min) / sum(max), with no cancellation.
-  if (metric == Metric::jaccard || metric == Metric::bit_jaccard) return sums.cross == 0 ? 0 : sums.cross / sums.query;
+  if (metric == Metric::jaccard || metric == Metric::bit_jaccard)
+    return sums.cross == 0 ? 0 : sums.cross / sums.query;
   if (metric != Metric::cosine) return sums.cross;
   const double norms = sums.query * sums.row;
   if (norms == 0) return 1;
@@ -62,7 +64,8 @@ NEARMOST_SHARED bool is_sound(Metric metric, const Sums& sums, bool float64_inpu
 /// With differences taken as shares of the greatest, no power overflows, and those that underflow
 /// do not matter.
 template <class Q, class T>
-NEARMOST_SHARED double minkowski_distance(double p, double greatest, const Q* query, const T* row, int64_t width) {
+NEARMOST_SHARED double minkowski_distance(double p, double greatest, const Q* query, const T* row,
+                                          int64_t width) {
   double sum = 0;
   for (int64_t column = 0; column < width; ++column) {
     const double value = value_of(row[column]);
@@ -74,14 +77,19 @@ NEARMOST_SHARED double minkowski_distance(double p, double greatest, const Q* qu
 /// The distance of a pair whose plain sums are not sound, computed on scaled values. NaN if a
 /// value is not finite.
 template <class Q, class T>
-NEARMOST_SHARED double rescaled_distance(Formula formula, const Sums& plain, const Q* query, const T* row, int64_t width) {
+NEARMOST_SHARED double rescaled_distance(Formula formula, const Sums& plain, const Q* query,
+                                         const T* row, int64_t width) {
   const Metric metric = formula.metric;
-  if (metric == Metric::minkowski) return minkowski_distance(formula.p, plain.cross, query, row, width);
-  if (!all_within(query, width, kLargestDouble) || !all_within(row, width, kLargestDouble)) return kNotANumber;
+  if (metric == Metric::minkowski)
+    return minkowski_distance(formula.p, plain.cross, query, row, width);
+  if (!all_within(query, width, kLargestDouble) || !all_within(row, width, kLargestDouble))
+    return kNotANumber;
 
   // The euclidean metrics scale the difference, as a query against zero.
   const bool euclidean = is_euclidean(metric);
-  const auto row_at = [&](int64_t column) -> double { return euclidean ? 0 : value_of(row[column]); };
+  const auto row_at = [&](int64_t column) -> double {
+    return euclidean ? 0 : value_of(row[column]);
+  };
   const auto query_at = [&](int64_t column) -> double {
     const double value = value_of(query[column]);
     return euclidean ? value - value_of(row[column]) : value;
@@ -100,7 +108,8 @@ NEARMOST_SHARED double rescaled_distance(Formula formula, const Sums& plain, con
   const int row_power = ilogb(row_peak);
   Sums sums;
   for (int64_t column = 0; column < width; ++column) {
-    accumulate(metric, scalbn(query_at(column), -query_power), scalbn(row_at(column), -row_power), sums);
+    accumulate(metric, scalbn(query_at(column), -query_power), scalbn(row_at(column), -row_power),
+               sums);
   }
   if (metric == Metric::cosine || metric == Metric::jaccard) return finish(metric, sums);
   return scalbn(finish(metric, sums), query_power + (metric == Metric::euclidean ? 0 : row_power));

@@ -79,11 +79,14 @@ constexpr DType stored_as(DType dtype) {
 
 /// The type of results, and of the wider of two inputs that differ.
 constexpr DType result_type(DType a, DType b = DType::float32) {
-  return stored_as(a) == DType::float64 || stored_as(b) == DType::float64 ? DType::float64 : DType::float32;
+  return stored_as(a) == DType::float64 || stored_as(b) == DType::float64 ? DType::float64
+                                                                          : DType::float32;
 }
 
 /// The type in which a kernel reads both of two inputs.
-constexpr DType common_type(DType a, DType b) { return stored_as(a) == stored_as(b) ? stored_as(a) : result_type(a, b); }
+constexpr DType common_type(DType a, DType b) {
+  return stored_as(a) == stored_as(b) ? stored_as(a) : result_type(a, b);
+}
 
 constexpr bool is_integer(DType dtype) { return dtype >= DType::int8 && dtype != DType::boolean; }
 

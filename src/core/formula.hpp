@@ -24,7 +24,9 @@ NEARMOST_SHARED constexpr bool is_euclidean(Metric metric) {
 /// Whether the distance follows from inner products, so that the sieve can bound it.
 NEARMOST_SHARED constexpr bool is_product_metric(Metric metric) { return metric <= Metric::dot; }
 
-NEARMOST_SHARED constexpr bool is_bit_metric(Metric metric) { return metric >= Metric::bit_hamming; }
+NEARMOST_SHARED constexpr bool is_bit_metric(Metric metric) {
+  return metric >= Metric::bit_hamming;
+}
 
 template <Metric Kind>
 using MetricConstant = std::integral_constant<Metric, Kind>;
@@ -34,16 +36,24 @@ NEARMOST_EITHER_SIDE
 template <class Visit>
 NEARMOST_SHARED auto with_metric(Metric metric, Visit visit) {
   switch (metric) {
-    case Metric::cosine: return visit(MetricConstant<Metric::cosine>());
-    case Metric::dot: return visit(MetricConstant<Metric::dot>());
-    case Metric::manhattan: return visit(MetricConstant<Metric::manhattan>());
+    case Metric::cosine:
+      return visit(MetricConstant<Metric::cosine>());
+    case Metric::dot:
+      return visit(MetricConstant<Metric::dot>());
+    case Metric::manhattan:
+      return visit(MetricConstant<Metric::manhattan>());
     case Metric::chebyshev:
-    case Metric::minkowski: return visit(MetricConstant<Metric::chebyshev>());
-    case Metric::hamming: return visit(MetricConstant<Metric::hamming>());
-    case Metric::jaccard: return visit(MetricConstant<Metric::jaccard>());
+    case Metric::minkowski:
+      return visit(MetricConstant<Metric::chebyshev>());
+    case Metric::hamming:
+      return visit(MetricConstant<Metric::hamming>());
+    case Metric::jaccard:
+      return visit(MetricConstant<Metric::jaccard>());
     case Metric::bit_hamming:
-    case Metric::bit_jaccard: return visit(MetricConstant<Metric::bit_jaccard>());
-    default: return visit(MetricConstant<Metric::euclidean>());
+    case Metric::bit_jaccard:
+      return visit(MetricConstant<Metric::bit_jaccard>());
+    default:
+      return visit(MetricConstant<Metric::euclidean>());
   }
 }
 

@@ -10,7 +10,9 @@
 namespace nearmost {
 namespace {
 
-constexpr auto kNames = std::to_array<std::string_view>({"euclidean", "sqeuclidean", "cosine", "dot", "manhattan", "chebyshev", "minkowski", "hamming", "jaccard", "bit_hamming", "bit_jaccard"});
+constexpr auto kNames = std::to_array<std::string_view>(
+    {"euclidean", "sqeuclidean", "cosine", "dot", "manhattan", "chebyshev", "minkowski", "hamming",
+     "jaccard", "bit_hamming", "bit_jaccard"});
 
 constexpr auto kAliases = std::to_array<std::pair<std::string_view, Metric>>({
     {"l2", Metric::euclidean},
@@ -38,7 +40,9 @@ std::string_view name_of(Metric metric) { return kNames.at(static_cast<std::size
 
 Formula formula_of(Metric metric, std::optional<double> p) {
   if (metric != Metric::minkowski) {
-    if (p) throw ValueError(message("p is ", *p, " but the metric is ", name_of(metric), "; only minkowski takes p"));
+    if (p)
+      throw ValueError(
+          message("p is ", *p, " but the metric is ", name_of(metric), "; only minkowski takes p"));
     return {metric};
   }
   const double power = p.value_or(2);

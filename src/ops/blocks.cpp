@@ -27,13 +27,16 @@ struct BlockShape {
 
 /// The length of the fewest equal pieces, in whole tiles, that are each at most about `most`.
 int64_t piece_of(int64_t length, int64_t most) {
-  return std::min(round_up(divide_up(length, divide_up(length, std::max<int64_t>(most, 1))), kTileRows), length);
+  return std::min(
+      round_up(divide_up(length, divide_up(length, std::max<int64_t>(most, 1))), kTileRows),
+      length);
 }
 
 BlockShape block_shape(const DistanceMatrix& matrix, int64_t most_entries) {
   const int64_t rows = matrix.a.rows.count;
   const int64_t side = kSideBytes / (4 * round_up(matrix.a.rows.width + 1, kColumnPadding));
-  const int64_t usual_rows = std::min(round_up(rows, kTileRows), static_cast<int64_t>(std::sqrt(most_entries)));
+  const int64_t usual_rows =
+      std::min(round_up(rows, kTileRows), static_cast<int64_t>(std::sqrt(most_entries)));
   const int64_t columns = piece_of(matrix.b.rows.count, std::min(side, most_entries / usual_rows));
   return {piece_of(rows, std::min(side, most_entries / round_up(columns, kTileRows))), columns};
 }
@@ -47,7 +50,8 @@ void measure_doubts(Call& call, Pairs pairs, const DistanceMatrix& matrix) {
     call.queue().copy(doubts.data(), pairs.doubts, std::ssize(doubts) * int64_t{sizeof(uint32_t)});
     if (*std::max_element(doubts.begin(), doubts.end()) == 0) return;
     for (Matrix* rows : {&pairs.a.rows, &pairs.b.rows}) {
-      copies.push_back(borrow(call, {"", *rows, call.backend().memory()}, rows->dtype, Use::scratch));
+      copies.push_back(
+          borrow(call, {"", *rows, call.backend().memory()}, rows->dtype, Use::scratch));
       *rows = copies.back().matrix;
     }
   }
@@ -78,30 +82,42 @@ void fill_matrix(Call& call, const DistanceMatrix& matrix, Output& output) {
   const int64_t rows = matrix.a.rows.count;
   const int64_t columns = matrix.b.rows.count;
   const Route& route = matrix.route;
-  call.stats().path = !route.tiles ? "pairs" : (route.tiles->step == Step::product ? "products" : "tiles");
+  call.stats().path =
+      !route.tiles ? "pairs" : (route.tiles->step == Step::product ? "products" : "tiles");
   if (rows == 0 || columns == 0) return;
 
   const DType dtype = result_type(matrix.a.rows.dtype);
-  const double pair_seconds = seconds_per_pair(matrix.formula.metric, matrix.a.rows.width, call.traits());
+  const double pair_seconds =
+      seconds_per_pair(matrix.formula.metric, matrix.a.rows.width, call.traits());
   const int64_t most_entries = output.is_remote() ? kSentBytes / size_of(dtype) : kMostEntries;
   // A device that works on the caller's thread stops within a block, and needs no shorter ones.
-  const double timely = call.backend().memory() == Memory::host() ? kMostEntries / 16 : kBlockSeconds / pair_seconds;
-  const BlockShape shape = block_shape(matrix, static_cast<int64_t>(std::clamp<double>(timely, kTileRows * kTileRows, most_entries)));
-  const Buffer room = output.is_remote() ? call.queue().allocate(shape.rows * shape.columns * size_of(dtype), Use::scratch) : nullptr;
+  const double timely =
+      call.backend().memory() == Memory::host() ? kMostEntries / 16 : kBlockSeconds / pair_seconds;
+  const BlockShape shape = block_shape(matrix, static_cast<int64_t>(std::clamp<double>(
+                                                   timely, kTileRows * kTileRows, most_entries)));
+  const Buffer room =
+      output.is_remote()
+          ? call.queue().allocate(shape.rows * shape.columns * size_of(dtype), Use::scratch)
+          : nullptr;
 
   for (int64_t row = 0; row < rows; row += shape.rows) {
-    for (int64_t column = matrix.is_symmetric ? row : 0; column < columns; column += shape.columns) {
-      const Rectangle place{row, column, std::min(shape.rows, rows - row), std::min(shape.columns, columns - column)};
-      Pairs pairs{matrix.a.slice(row, place.rows), matrix.b.slice(column, place.columns), room.get(), place.columns, dtype == DType::float64};
+    for (int64_t column = matrix.is_symmetric ? row : 0; column < columns;
+         column += shape.columns) {
+      const Rectangle place{row, column, std::min(shape.rows, rows - row),
+                            std::min(shape.columns, columns - column)};
+      Pairs pairs{matrix.a.slice(row, place.rows), matrix.b.slice(column, place.columns),
+                  room.get(), place.columns, dtype == DType::float64};
       if (matrix.is_symmetric) pairs.diagonal = row - column;
       if (!room) {
-        pairs.entries = static_cast<char*>(output.data()) + (row * columns + column) * size_of(dtype);
+        pairs.entries =
+            static_cast<char*>(output.data()) + (row * columns + column) * size_of(dtype);
         pairs.stride = columns;
       }
       fill_block(call, pairs, matrix);
       if (room) output.send(room.get(), place, columns);
       const auto entries = static_cast<double>(place.rows * place.columns);
-      call.advance(static_cast<double>(row + place.rows * (column + place.columns) / columns), matrix.only_enqueues ? 0 : entries * pair_seconds);
+      call.advance(static_cast<double>(row + place.rows * (column + place.columns) / columns),
+                   matrix.only_enqueues ? 0 : entries * pair_seconds);
     }
   }
   if (matrix.is_symmetric) output.mirror();

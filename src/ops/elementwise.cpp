@@ -6,7 +6,8 @@
 namespace nearmost {
 namespace {
 
-Array map_elements(ElementMap map, const ArrayView& a, const ArrayView* b, const MapOptions& options) {
+Array map_elements(ElementMap map, const ArrayView& a, const ArrayView* b,
+                   const MapOptions& options) {
   map.dtype = common_type(a.dtype, b != nullptr ? b->dtype : a.dtype);
   map.count = a.size();
   Array result;

@@ -19,16 +19,19 @@ Job job_over(std::initializer_list<const ArrayView*> arrays) {
 
 bool is_in_the_way(const ArrayView& array, const std::optional<OutputView>& out, bool in_place) {
   if (!out || !may_overlap(array, *out)) return false;
-  return !in_place || array.data != out->data || array.dtype != out->dtype || array.strides != out->strides;
+  return !in_place || array.data != out->data || array.dtype != out->dtype ||
+         array.strides != out->strides;
 }
 
 void check_same_shape(const ArrayView& a, const ArrayView& b) {
   if (a.shape == b.shape) return;
-  throw ValueError(message("a has shape ", describe(a.shape), " but b has shape ", describe(b.shape), "; they must be equal"));
+  throw ValueError(message("a has shape ", describe(a.shape), " but b has shape ",
+                           describe(b.shape), "; they must be equal"));
 }
 
 void check_has_axis(std::string_view name, const ArrayView& array) {
-  if (array.shape.empty()) throw ValueError(message(name, " has shape (); pass an array with at least one axis"));
+  if (array.shape.empty())
+    throw ValueError(message(name, " has shape (); pass an array with at least one axis"));
 }
 
 }  // namespace nearmost

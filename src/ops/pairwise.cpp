@@ -39,47 +39,70 @@ Job job_for(Job job, const Matrix& a, const Matrix& b) {
 }
 
 bool wants_tiles(const Call& call, Metric metric, const Matrix& a, const Matrix& b) {
-  return terms_of(a, b) > kTinyJob && !suits_pairs(metric, std::min(a.count, b.count), call.traits());
+  return terms_of(a, b) > kTinyJob &&
+         !suits_pairs(metric, std::min(a.count, b.count), call.traits());
 }
 
 }  // namespace
 
-Precision parse_precision(std::string_view name) { return parse_name<Precision>("precision", name, std::array{"full", "mixed"}); }
+Precision parse_precision(std::string_view name) {
+  return parse_name<Precision>("precision", name, std::array{"full", "mixed"});
+}
 
-Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b, const PairwiseOptions& options) {
+Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b,
+               const PairwiseOptions& options) {
   const Formula formula = formula_of(options.metric, options.p);
   const ArrayView& other = b ? *b : a;
   const Input a_input = rows_of("a", a);
   const Input b_input = rows_of("b", other);
   const int64_t width = a_input.matrix.width;
   if (b_input.matrix.width != width) {
-    throw ValueError(message("a has shape ", describe(a.shape), " but b has shape ", describe(other.shape), "; their widths must be equal"));
+    throw ValueError(message("a has shape ", describe(a.shape), " but b has shape ",
+                             describe(other.shape), "; their widths must be equal"));
   }
   check_type_for(formula.metric, "a", a.dtype);
   check_type_for(formula.metric, "b", other.dtype);
   const DType dtype = common_type(a.dtype, other.dtype);
-  Job job = job_for(job_over({&a, pointer_to(b), pointer_to(options.out)}), a_input.matrix, b_input.matrix);
+  Job job = job_for(job_over({&a, pointer_to(b), pointer_to(options.out)}), a_input.matrix,
+                    b_input.matrix);
   job.only_enqueues = false;
 
   Array result;
   run_on_device(options.call, job, [&](Call& call) {
     Output output(call, shape_of_pairs(a, other), result_type(dtype), a.memory, options.out);
     const auto bring = [&](const Input& input, const ArrayView& array) {
-      return (is_in_the_way(array, options.out, false) ? copy_of : borrow)(call, input, dtype, Use::scratch);
+      return (is_in_the_way(array, options.out, false) ? copy_of : borrow)(call, input, dtype,
+                                                                           Use::scratch);
     };
     const Resident a_rows = bring(a_input, a);
     const Resident b_rows = b ? bring(b_input, other) : a_rows;
 
     const bool has_tiles = wants_tiles(call, formula.metric, a_rows.matrix, b_rows.matrix);
-    const bool is_centred = has_tiles && is_euclidean(formula.metric) && width >= kNarrowestProduct && std::min(a_rows.matrix.count, b_rows.matrix.count) >= kFewestProductRows;
-    const OwnedFrame frame = is_centred ? choose_frame(call, a_rows.matrix, formula.metric, Use::scratch) : OwnedFrame{};
-    const Inspected a_facts = inspect(call, "a", a_rows.matrix, formula.metric, frame.centre.get(), Use::scratch);
-    const Inspected b_facts = b ? inspect(call, "b", b_rows.matrix, formula.metric, frame.centre.get(), Use::scratch) : a_facts;
+    const bool is_centred =
+        has_tiles && is_euclidean(formula.metric) && width >= kNarrowestProduct &&
+        std::min(a_rows.matrix.count, b_rows.matrix.count) >= kFewestProductRows;
+    const OwnedFrame frame =
+        is_centred ? choose_frame(call, a_rows.matrix, formula.metric, Use::scratch) : OwnedFrame{};
+    const std::array<NamedRows, 2> sides{{{"a", a_rows.matrix}, {"b", b_rows.matrix}}};
+    const auto facts = inspect(call, {sides.data(), b ? 2U : 1U}, formula.metric,
+                               frame.centre.get(), Use::scratch);
+    const Inspected& a_facts = facts[0];
+    const Inspected& b_facts = facts[b ? 1 : 0];
 
     const bool is_float64 = dtype == DType::float64;
-    const RouteQuestion question{formula, width, is_float64, a_facts.range.with(b_facts.range), frame.centre.get(), options.precision == Precision::mixed && !is_float64};
-    fill_matrix(call, {.a = {a_rows.matrix, a_facts.terms.get()}, .b = {b_rows.matrix, b_facts.terms.get()}, .formula = formula,
-                       .is_symmetric = !b && a.shape.size() == 2, .route = has_tiles ? route_for(question) : Route{}}, output);
+    const RouteQuestion question{formula,
+                                 width,
+                                 is_float64,
+                                 a_facts.range.with(b_facts.range),
+                                 frame.centre.get(),
+                                 options.precision == Precision::mixed && !is_float64};
+    fill_matrix(call,
+                {.a = {a_rows.matrix, a_facts.terms.get()},
+                 .b = {b_rows.matrix, b_facts.terms.get()},
+                 .formula = formula,
+                 .is_symmetric = !b && a.shape.size() == 2,
+                 .route = has_tiles ? route_for(question) : Route{}},
+                output);
     result = output.deliver();
   });
   return result;
@@ -89,41 +112,62 @@ Array matmul(const ArrayView& a, const ArrayView& b, const MatmulOptions& option
   const Input a_input = rows_of("a", a);
   rows_of("b", b);
   if (a.shape.back() != b.shape.front()) {
-    throw ValueError(message("a has shape ", describe(a.shape), " but b has shape ", describe(b.shape), "; the last axis of a must be as long as the first of b"));
+    throw ValueError(message("a has shape ", describe(a.shape), " but b has shape ",
+                             describe(b.shape),
+                             "; the last axis of a must be as long as the first of b"));
   }
   // A product is the negated dot distance between the rows of `a` and those of `b` transposed.
-  const ArrayView transposed(b.data, b.dtype, {b.shape.rbegin(), b.shape.rend()}, {b.strides.rbegin(), b.strides.rend()}, b.memory);
+  const ArrayView transposed(b.data, b.dtype, {b.shape.rbegin(), b.shape.rend()},
+                             {b.strides.rbegin(), b.strides.rend()}, b.memory);
   const Input b_input = rows_of("b, transposed,", transposed);
   const DType dtype = common_type(a.dtype, b.dtype);
 
   Array result;
-  run_on_device(options.call, job_for(job_over({&a, &b}), a_input.matrix, b_input.matrix), [&](Call& call) {
-    Output output(call, shape_of_pairs(a, transposed), result_type(dtype), a.memory);
-    const auto is_read_in_place = [&](const Input& input) {
-      return call.traits().tiles_take_any_strides && input.memory == call.backend().memory() && input.matrix.dtype == dtype;
-    };
-    // Transposing a large matrix for the sake of a few rows would cost more than a tile wastes.
-    const Input& longer = a_input.matrix.count > b_input.matrix.count ? a_input : b_input;
-    const bool is_transposed = !longer.has_plain_rows() && is_read_in_place(longer) && terms_of(a_input.matrix, b_input.matrix) > kTinyJob;
-    const bool has_tiles = is_transposed || wants_tiles(call, Metric::dot, a_input.matrix, b_input.matrix);
-    const auto bring = [&](const Input& input) {
-      return has_tiles && is_read_in_place(input) ? Resident{input.matrix, nullptr} : borrow(call, input, dtype, Use::scratch);
-    };
-    const Resident a_rows = bring(a_input);
-    const Resident b_rows = bring(b_input);
+  run_on_device(
+      options.call, job_for(job_over({&a, &b}), a_input.matrix, b_input.matrix), [&](Call& call) {
+        Output output(call, shape_of_pairs(a, transposed), result_type(dtype), a.memory);
+        const auto is_read_in_place = [&](const Input& input) {
+          return call.traits().tiles_take_any_strides && input.memory == call.backend().memory() &&
+                 input.matrix.dtype == dtype;
+        };
+        // Transposing a large matrix for the sake of a few rows would cost more than a tile wastes.
+        const Input& longer = a_input.matrix.count > b_input.matrix.count ? a_input : b_input;
+        const bool is_transposed = !longer.has_plain_rows() && is_read_in_place(longer) &&
+                                   terms_of(a_input.matrix, b_input.matrix) > kTinyJob;
+        const bool has_tiles =
+            is_transposed || wants_tiles(call, Metric::dot, a_input.matrix, b_input.matrix);
+        const auto bring = [&](const Input& input) {
+          return has_tiles && is_read_in_place(input) ? Resident{input.matrix, nullptr}
+                                                      : borrow(call, input, dtype, Use::scratch);
+        };
+        const Resident a_rows = bring(a_input);
+        const Resident b_rows = bring(b_input);
 
-    const int64_t width = a.shape.back();
-    if (!has_tiles && std::min(a_rows.matrix.count, b_rows.matrix.count) == 1) {
-      const Matrix& rows = (&longer == &a_input ? a_rows : b_rows).matrix;
-      const void* vector = (&longer == &a_input ? b_rows : a_rows).matrix.data;
-      map_rows(call, RowMap::Kind::dot, rows, {vector, dtype, rows.count, width, 0}, output.data());
-    } else {
-      const bool is_float64 = dtype == DType::float64;
-      const RouteQuestion question{.formula = {Metric::dot}, .width = width, .float64_entries = is_float64, .is_mixed = options.precision == Precision::mixed && !is_float64, .sign = -1};
-      fill_matrix(call, {.a = {a_rows.matrix}, .b = {b_rows.matrix}, .formula = question.formula, .sign = -1, .only_enqueues = true, .route = has_tiles ? route_for(question) : Route{}}, output);
-    }
-    result = output.deliver();
-  });
+        const int64_t width = a.shape.back();
+        if (!has_tiles && std::min(a_rows.matrix.count, b_rows.matrix.count) == 1) {
+          const Matrix& rows = (&longer == &a_input ? a_rows : b_rows).matrix;
+          const void* vector = (&longer == &a_input ? b_rows : a_rows).matrix.data;
+          map_rows(call, RowMap::Kind::dot, rows, {vector, dtype, rows.count, width, 0},
+                   output.data());
+        } else {
+          const bool is_float64 = dtype == DType::float64;
+          const RouteQuestion question{
+              .formula = {Metric::dot},
+              .width = width,
+              .float64_entries = is_float64,
+              .is_mixed = options.precision == Precision::mixed && !is_float64,
+              .sign = -1};
+          fill_matrix(call,
+                      {.a = {a_rows.matrix},
+                       .b = {b_rows.matrix},
+                       .formula = question.formula,
+                       .sign = -1,
+                       .only_enqueues = true,
+                       .route = has_tiles ? route_for(question) : Route{}},
+                      output);
+        }
+        result = output.deliver();
+      });
   return result;
 }
 

@@ -1,4 +1,5 @@
-// How a distance matrix is computed: a pure function of the metric, the shapes and the values' range.
+// How a distance matrix is computed: a pure function of the metric, the shapes and the values'
+// range.
 #include "ops/route.hpp"
 
 #include <algorithm>
@@ -16,42 +17,62 @@ using Form = Ending::Kind;
 // The accuracy that is promised, less a little for the last roundings.
 constexpr double kFloat32Accuracy = 0.95e-5;
 constexpr double kFloat64Accuracy = 0.95e-12;
-// Half-precision products are within about 2^-10. Measuring what is below this keeps equal rows at 0.
+// Half-precision products are within about 2^-10. Measuring what is below this keeps equal rows at
+// 0.
 constexpr double kMixedDoubt = 0x1p-9;
 
 /// Whether no square of a difference, nor a sum of them, can leave the type's range. Values that
 /// differ do so by at least their last digit.
 bool is_moderate(const Range& range, bool in_float64) {
-  return in_float64 ? range.largest < 0x1p400 && range.smallest > 0x1p-400 : range.largest < 0x1p45 && range.smallest > 0x1p-38;
+  return in_float64 ? range.largest < 0x1p400 && range.smallest > 0x1p-400
+                    : range.largest < 0x1p45 && range.smallest > 0x1p-38;
 }
 
-/// |a|^2 + |b|^2 - 2 a b has an error of `product_error` times the first two terms. Where that could
-/// be more than the accuracy allows of the result, the entry is a doubt.
+/// |a|^2 + |b|^2 - 2 a b has an error of `product_error` times the first two terms. Where that
+/// could be more than the accuracy allows of the result, the entry is a doubt.
 Route euclidean_route(const RouteQuestion& question, bool float64_sums) {
   const bool is_root = question.formula.metric == Metric::euclidean;
   const Form form = is_root ? Form::root : Form::linear;
-  const Method differences{.step = Step::squares, .float64_sums = float64_sums, .ending = {.kind = form}};
+  const Method differences{
+      .step = Step::squares, .float64_sums = float64_sums, .ending = {.kind = form}};
   if (question.centre == nullptr) return {differences, {}};
 
-  const double allowed = (question.float64_entries ? kFloat64Accuracy : kFloat32Accuracy) * (is_root ? 2 : 1);
-  const double share = question.is_mixed ? kMixedDoubt : product_error(question.width, float64_sums) / allowed;
-  return {Method{.float64_sums = float64_sums, .half_products = question.is_mixed, .centre = question.centre,
-                 .ending = {.kind = form, .of_sum = -2, .of_totals = 1, .has_doubts = true, .doubt_share = share, .doubt_floor = 0}},
+  const double allowed =
+      (question.float64_entries ? kFloat64Accuracy : kFloat32Accuracy) * (is_root ? 2 : 1);
+  const double share =
+      question.is_mixed ? kMixedDoubt : product_error(question.width, float64_sums) / allowed;
+  return {Method{.float64_sums = float64_sums,
+                 .half_products = question.is_mixed,
+                 .centre = question.centre,
+                 .ending = {.kind = form,
+                            .of_sum = -2,
+                            .of_totals = 1,
+                            .has_doubts = true,
+                            .doubt_share = share,
+                            .doubt_floor = 0}},
           differences};
 }
 
 /// The accuracy is absolute, so only entries that may be 0 are doubts.
 Route cosine_route(const RouteQuestion& question) {
   const bool float64_sums = question.float64_entries;
-  const double floor = question.is_mixed ? kMixedDoubt : 2 * (float64_sums ? kFloat64Accuracy : kFloat32Accuracy);
-  return {Method{.float64_sums = float64_sums, .half_products = question.is_mixed, .is_weighted = true,
+  const double floor =
+      question.is_mixed ? kMixedDoubt : 2 * (float64_sums ? kFloat64Accuracy : kFloat32Accuracy);
+  return {Method{.float64_sums = float64_sums,
+                 .half_products = question.is_mixed,
+                 .is_weighted = true,
                  .ending = {.of_sum = -1, .constant = 1, .has_doubts = true, .doubt_floor = floor}},
-          Method{.step = Step::squares, .float64_sums = float64_sums, .is_weighted = true, .ending = {.of_sum = 0.5, .of_totals = 1}}};
+          Method{.step = Step::squares,
+                 .float64_sums = float64_sums,
+                 .is_weighted = true,
+                 .ending = {.of_sum = 0.5, .of_totals = 1}}};
 }
 
 /// A sum that is not finite may have overflowed on the way, and is a doubt.
 Route dot_route(const RouteQuestion& question) {
-  const Method first{.float64_sums = question.float64_entries, .half_products = question.is_mixed, .ending = {.of_sum = -question.sign, .has_doubts = true}};
+  const Method first{.float64_sums = question.float64_entries,
+                     .half_products = question.is_mixed,
+                     .ending = {.of_sum = -question.sign, .has_doubts = true}};
   if (question.float64_entries) return {first, {}};
   return {first, Method{.float64_sums = true, .ending = {.of_sum = -question.sign}}};
 }
@@ -62,36 +83,58 @@ Route minkowski_route(const RouteQuestion& question) {
   const double p = question.formula.p;
   const int greatest = question.range.largest > 0 ? std::ilogb(question.range.largest) + 2 : 0;
   const int power = static_cast<int>(std::min(80 / p, 4.0)) - greatest;
-  const double floor = std::exp2(question.float64_entries ? -std::min(900.0, 200 * p) : -std::min(85.0, 16 * p));
-  return {Method{.step = Step::power, .float64_sums = question.float64_entries, .p = std::min(p, 1e30), .unit = std::ldexp(1.0, power),
-                 .ending = {.kind = Form::power_root, .of_sum = std::ldexp(1.0, -power), .exponent = 1 / p, .has_doubts = true, .doubt_floor = floor}},
+  const double floor =
+      std::exp2(question.float64_entries ? -std::min(900.0, 200 * p) : -std::min(85.0, 16 * p));
+  return {Method{.step = Step::power,
+                 .float64_sums = question.float64_entries,
+                 .p = std::min(p, 1e30),
+                 .unit = std::ldexp(1.0, power),
+                 .ending = {.kind = Form::power_root,
+                            .of_sum = std::ldexp(1.0, -power),
+                            .exponent = 1 / p,
+                            .has_doubts = true,
+                            .doubt_floor = floor}},
           {}};
+}
+
+Range checked_range(const Extent& extent, const NamedRows& matrix, Metric metric) {
+  if (extent.first_not_finite != Status::kNone)
+    refuse_non_finite(matrix.name, matrix.first_row + extent.first_not_finite);
+  if (metric == Metric::jaccard && extent.first_negative != Status::kNone) {
+    throw ValueError(message("row ", matrix.first_row + extent.first_negative, " of ", matrix.name,
+                             " has a negative value; jaccard needs none"));
+  }
+  if (extent.smallest_bits == Status::kNone) return {};
+  return {from_bits<double>(extent.smallest_bits),
+          from_bits<double>(~extent.largest_bits_inverted)};
 }
 
 }  // namespace
 
 void check_type_for(Metric metric, std::string_view name, DType dtype) {
   if (!is_bit_metric(metric) || dtype == DType::uint8) return;
-  throw TypeError(message(name, " holds ", name_of(dtype), " but ", name_of(metric), " reads the bits of uint8; pack them with numpy.packbits"));
+  throw TypeError(message(name, " holds ", name_of(dtype), " but ", name_of(metric),
+                          " reads the bits of uint8; pack them with numpy.packbits"));
 }
 
-Inspected inspect(Call& call, std::string_view name, const Matrix& rows, Metric metric, const double* centre, Use use, int64_t first_row) {
-  if (metric == Metric::bit_hamming) return {};
-  Inspected inspected;
-  if (centre != nullptr || metric == Metric::cosine || metric == Metric::jaccard || metric == Metric::bit_jaccard) {
-    inspected.terms = call.allocate<RowTerms>(rows.count, use);
+std::array<Inspected, 2> inspect(Call& call, std::span<const NamedRows> matrices, Metric metric,
+                                 const double* centre, Use use) {
+  using Extents = std::array<Extent, 2>;
+  std::array<Inspected, 2> inspected;
+  if (metric == Metric::bit_hamming) return inspected;
+  const bool has_terms = centre != nullptr || metric == Metric::cosine ||
+                         metric == Metric::jaccard || metric == Metric::bit_jaccard;
+  const auto on_device = call.allocate<Extent>(2, Use::scratch);
+  call.queue().fill(on_device.get(), 0xFF, sizeof(Extents));
+  for (std::size_t i = 0; i < matrices.size(); ++i) {
+    if (has_terms) inspected[i].terms = call.allocate<RowTerms>(matrices[i].rows.count, use);
+    call.queue().inspect(
+        {matrices[i].rows, metric, centre, inspected[i].terms.get(), on_device.get() + i});
   }
-  const auto on_device = call.allocate<Extent>(1, Use::scratch);
-  call.queue().fill(on_device.get(), 0xFF, sizeof(Extent));
-  call.queue().inspect({rows, metric, centre, inspected.terms.get(), on_device.get()});
-  const Extent extent = Call::read(call.queue(), on_device.get());
-  if (extent.first_not_finite != Status::kNone) refuse_non_finite(name, first_row + extent.first_not_finite);
-  if (metric == Metric::jaccard && extent.first_negative != Status::kNone) {
-    throw ValueError(message("row ", first_row + extent.first_negative, " of ", name, " has a negative value; jaccard needs none"));
-  }
-  if (extent.smallest_bits != Status::kNone) {
-    inspected.range = {from_bits<double>(extent.smallest_bits), from_bits<double>(~extent.largest_bits_inverted)};
-  }
+  Extents extents;
+  call.queue().copy(extents.data(), on_device.get(), sizeof extents);
+  for (std::size_t i = 0; i < matrices.size(); ++i)
+    inspected[i].range = checked_range(extents[i], matrices[i], metric);
   return inspected;
 }
 
@@ -105,7 +148,8 @@ Route route_for(const RouteQuestion& question) {
   if (metric == Metric::manhattan) return plain(Step::absolute, is_float64);
   if (metric == Metric::chebyshev) return plain(Step::largest, is_float64);
   if (metric == Metric::hamming) return plain(Step::unequal, is_float64);
-  if (is_bit_metric(metric)) return plain(Step::bits, false, metric == Metric::bit_jaccard ? Form::ratio : Form::linear);
+  if (is_bit_metric(metric))
+    return plain(Step::bits, false, metric == Metric::bit_jaccard ? Form::ratio : Form::linear);
   if (metric == Metric::dot) return dot_route(question);
 
   if (!is_moderate(question.range, true)) return {};

@@ -1,7 +1,10 @@
-// How a distance matrix is computed: a pure function of the metric, the shapes and the values' range.
+// How a distance matrix is computed: a pure function of the metric, the shapes and the values'
+// range.
 #pragma once
 
+#include <array>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "backends/pairs.hpp"
@@ -14,7 +17,9 @@ struct Range {
   double smallest = kInfinity;  ///< that is not zero
   double largest = 0;
 
-  Range with(const Range& other) const { return {std::min(smallest, other.smallest), std::max(largest, other.largest)}; }
+  Range with(const Range& other) const {
+    return {std::min(smallest, other.smallest), std::max(largest, other.largest)};
+  }
 };
 
 struct Inspected {
@@ -22,8 +27,19 @@ struct Inspected {
   Range range;
 };
 
-/// Throws if a value is not one that the metric takes. Row r is called `first_row + r`.
-Inspected inspect(Call& call, std::string_view name, const Matrix& rows, Metric metric, const double* centre, Use use, int64_t first_row = 0);
+struct NamedRows {
+  std::string_view name;
+  Matrix rows;
+  int64_t first_row = 0;  ///< the number by which errors call the first
+};
+
+/// Inspects one matrix or two, with one wait. Throws if a value is not one that the metric takes.
+std::array<Inspected, 2> inspect(Call& call, std::span<const NamedRows> matrices, Metric metric,
+                                 const double* centre, Use use);
+
+inline Inspected inspect(Call& call, const NamedRows& matrix, Metric metric, Use use) {
+  return inspect(call, {&matrix, 1}, metric, nullptr, use)[0];
+}
 
 /// Throws if the metric cannot read rows of this type.
 void check_type_for(Metric metric, std::string_view name, DType dtype);

@@ -14,7 +14,8 @@ Array rescale_rows(RowMap::Kind kind, const ArrayView& x, const MapOptions& opti
   Array result;
   run_on_device(options.call, job_over({&x, pointer_to(options.out)}), [&](Call& call) {
     Output output(call, x.shape, result_type(x.dtype), x.memory, options.out);
-    const Resident rows = (is_in_the_way(x, options.out, true) ? copy_of : borrow)(call, input, stored_as(x.dtype), Use::scratch);
+    const Resident rows = (is_in_the_way(x, options.out, true) ? copy_of : borrow)(
+        call, input, stored_as(x.dtype), Use::scratch);
     map_rows(call, kind, rows.matrix, {}, output.data());
     result = output.deliver();
   });
@@ -42,9 +43,13 @@ void map_rows(Call& call, RowMap::Kind kind, const Matrix& a, const Matrix& b, v
   }
 }
 
-Array normalize(const ArrayView& x, const MapOptions& options) { return rescale_rows(RowMap::Kind::normalize, x, options); }
+Array normalize(const ArrayView& x, const MapOptions& options) {
+  return rescale_rows(RowMap::Kind::normalize, x, options);
+}
 
-Array softmax(const ArrayView& x, const MapOptions& options) { return rescale_rows(RowMap::Kind::softmax, x, options); }
+Array softmax(const ArrayView& x, const MapOptions& options) {
+  return rescale_rows(RowMap::Kind::softmax, x, options);
+}
 
 Array dot(const ArrayView& a, const ArrayView& b, const CallOptions& options) {
   check_same_shape(a, b);

@@ -16,7 +16,7 @@ namespace nearmost {
 namespace {
 
 constexpr int kLeastGroupShift = 4;
-constexpr int64_t kScratchBytes = int64_t{192} << 20;
+constexpr int64_t kScratchBytes = int64_t{224} << 20;
 // A back end may sort each result with its key, and need as much again to do so.
 constexpr int64_t kBytesPerResult = 2 * sizeof(Neighbor) + sizeof(int64_t);
 
@@ -32,11 +32,16 @@ void select_rows(Call& call, Top top) {
   const Matrix& scores = top.scores;
   const DType dtype = result_type(scores.dtype);
   GroupBest groups{scores, top.largest, int64_t{1} << top.group_shift};
-  const Buffer best = call.queue().allocate(scores.count * groups.groups() * size_of(dtype), Use::scratch);
+  const Buffer best =
+      call.queue().allocate(scores.count * groups.groups() * size_of(dtype), Use::scratch);
   const auto chosen = call.allocate<int64_t>(scores.count * top.k, Use::scratch);
   groups.best = best.get();
   call.queue().group_best(groups);
-  call.queue().top({.scores = {best.get(), dtype, scores.count, groups.groups(), groups.groups()}, .largest = top.largest, .k = top.k, .columns = chosen.get(), .places = top.k});
+  call.queue().top({.scores = {best.get(), dtype, scores.count, groups.groups(), groups.groups()},
+                    .largest = top.largest,
+                    .k = top.k,
+                    .columns = chosen.get(),
+                    .places = top.k});
   top.groups = chosen.get();
   call.queue().top(top);
 }
@@ -50,7 +55,9 @@ TopkResult topk(const ArrayView& scores, int64_t k, const TopkOptions& options) 
   const int64_t count = k > 0 ? input.matrix.count : 0;
   const int64_t filled = std::min(k, input.matrix.width);
   const int shift = group_shift_for(input.matrix.width, filled);
-  const int64_t row_bytes = (filled + 1) * kBytesPerResult + (shift > 0 ? (input.matrix.width >> shift) * size_of(result_type(scores.dtype)) : 0);
+  const int64_t row_bytes =
+      (filled + 1) * kBytesPerResult +
+      (shift > 0 ? (input.matrix.width >> shift) * size_of(result_type(scores.dtype)) : 0);
   const int64_t batch = std::max<int64_t>(kScratchBytes / row_bytes, 1);
   const DType dtype = result_type(scores.dtype);
   Shape shape = scores.shape;
@@ -62,9 +69,13 @@ TopkResult topk(const ArrayView& scores, int64_t k, const TopkOptions& options) 
     Output indices(call, shape, DType::int64, scores.memory);
     const Resident rows = borrow(call, input, stored_as(scores.dtype), Use::scratch);
     for (int64_t first = 0; first < count; first += batch) {
-      select_rows(call, {.scores = rows.matrix.slice(first, std::min(batch, count - first)), .largest = options.largest, .k = filled, .group_shift = shift,
+      select_rows(call, {.scores = rows.matrix.slice(first, std::min(batch, count - first)),
+                         .largest = options.largest,
+                         .k = filled,
+                         .group_shift = shift,
                          .values = static_cast<char*>(values.data()) + first * k * size_of(dtype),
-                         .columns = static_cast<int64_t*>(indices.data()) + first * k, .places = k});
+                         .columns = static_cast<int64_t*>(indices.data()) + first * k,
+                         .places = k});
     }
     call.stats().path = shift > 0 ? "groups" : "rows";
     result = {values.deliver(), indices.deliver()};

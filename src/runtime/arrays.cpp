@@ -23,7 +23,8 @@ std::pair<intptr_t, intptr_t> span_of(const ArrayView& array) {
 
 Input input_of(std::string_view name, const ArrayView& array) {
   if (reinterpret_cast<uintptr_t>(array.data) % size_of(array.dtype) != 0) {
-    throw ValueError(message(name, " is not aligned to the size of ", name_of(array.dtype), "; copy it"));
+    throw ValueError(
+        message(name, " is not aligned to the size of ", name_of(array.dtype), "; copy it"));
   }
   Input input{name, {array.data, array.dtype, 1, 1}, array.memory};
   if (array.shape.empty()) return input;
@@ -44,7 +45,8 @@ Input input_of(std::string_view name, const ArrayView& array) {
       axes.lengths[axes.count] = length;
       axes.strides[axes.count++] = array.strides[axis];
     } else {
-      throw ValueError(message(name, " has more than ", RowAxes::kMost + 1, " axes and is not contiguous; copy it"));
+      throw ValueError(message(name, " has more than ", RowAxes::kMost + 1,
+                               " axes and is not contiguous; copy it"));
     }
   }
   matrix.stride = axes.strides[0];
@@ -54,7 +56,8 @@ Input input_of(std::string_view name, const ArrayView& array) {
 
 Input rows_of(std::string_view name, const ArrayView& array) {
   if (array.shape.empty() || array.shape.size() > 2) {
-    throw ValueError(message(name, " has shape ", describe(array.shape), "; pass [rows, width], or [width] for one row"));
+    throw ValueError(message(name, " has shape ", describe(array.shape),
+                             "; pass [rows, width], or [width] for one row"));
   }
   return input_of(name, array);
 }
@@ -68,7 +71,8 @@ int64_t bytes_of(const Shape& shape, DType dtype) {
   int64_t bytes = size_of(dtype);
   for (const int64_t length : shape) {
     if (__builtin_mul_overflow(bytes, length, &bytes)) {
-      throw ValueError(message("a result of shape ", describe(shape), " is too large for any memory"));
+      throw ValueError(
+          message("a result of shape ", describe(shape), " is too large for any memory"));
     }
   }
   return bytes;

@@ -32,7 +32,8 @@ void set_compute_seconds(Stats& stats, double seconds) {
 
 const Stats& last_stats() {
   Record& record = last_record();
-  if (record.device_seconds) set_compute_seconds(record.stats, std::exchange(record.device_seconds, {})());
+  if (record.device_seconds)
+    set_compute_seconds(record.stats, std::exchange(record.device_seconds, {})());
   return record.stats;
 }
 
@@ -41,7 +42,8 @@ Call::Call(Backend& backend, const CallOptions& options, int64_t total, bool onl
       options_(options),
       traits_(backend.traits()),
       queue_(backend.open(options.stream, [this] { checkpoint(); })),
-      total_(total), only_enqueues_(only_enqueues) {
+      total_(total),
+      only_enqueues_(only_enqueues) {
   stats_.device = backend.name();
   stats_.variant = backend.variant();
   if (only_enqueues) queue_->start_clock();

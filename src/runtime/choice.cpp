@@ -51,7 +51,8 @@ Stats run_on_device(const CallOptions& options, const Job& job,
   try {
     return run(backend, "");
   } catch (const DeviceError& error) {
-    const std::string reason = message(backend.name(), " failed, so the CPU was used: ", error.what());
+    const std::string reason =
+        message(backend.name(), " failed, so the CPU was used: ", error.what());
     if (options.warn) options.warn(reason);
     return run(backend_of(Memory::host()), reason);
   }

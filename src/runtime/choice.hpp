@@ -8,10 +8,10 @@
 namespace nearmost {
 
 struct Job {
-  Memory memory;      ///< where the arrays are; a GPU's if any is on one
-  double bytes = 0;   ///< of input
-  double terms = 0;   ///< multiply-adds
-  int64_t total = 0;  ///< what progress counts up to
+  Memory memory;               ///< where the arrays are; a GPU's if any is on one
+  double bytes = 0;            ///< of input
+  double terms = 0;            ///< multiply-adds
+  int64_t total = 0;           ///< what progress counts up to
   bool only_enqueues = false;  ///< so that the call need not wait for the device
 };
 

@@ -14,14 +14,17 @@ namespace {
 
 void check_out(const OutputView& out, const Shape& shape, DType dtype) {
   if (out.shape != shape) {
-    throw ValueError(message("out has shape ", describe(out.shape), " but the result has shape ", describe(shape), "; they must be equal"));
+    throw ValueError(message("out has shape ", describe(out.shape), " but the result has shape ",
+                             describe(shape), "; they must be equal"));
   }
   if (out.dtype != dtype) {
-    throw TypeError(message("out holds ", name_of(out.dtype), " but the result is ", name_of(dtype), "; pass an array of that type"));
+    throw TypeError(message("out holds ", name_of(out.dtype), " but the result is ", name_of(dtype),
+                            "; pass an array of that type"));
   }
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] > 1 && out.strides[axis] == 0 && out.size() > 0) {
-      throw ValueError("out repeats its elements along an axis; pass an array that is not broadcast");
+      throw ValueError(
+          "out repeats its elements along an axis; pass an array that is not broadcast");
     }
   }
 }
@@ -33,23 +36,29 @@ void check_fits(const Shape& shape, DType dtype, Memory memory) {
   const Backend& backend = backend_of(memory);
   const int64_t total = backend.traits().total_bytes;
   if (bytes <= total) return;
-  throw ValueError(message(std::fixed, std::setprecision(1), "a ", name_of(dtype), " result of shape ", describe(shape), " takes ", static_cast<double>(bytes) / 1e9, " GB, and ",
-                           backend.name(), " has ", static_cast<double>(total) / 1e9, " GB; work in pieces, or give pairwise a memory map as out"));
+  throw ValueError(message(std::fixed, std::setprecision(1), "a ", name_of(dtype),
+                           " result of shape ", describe(shape), " takes ",
+                           static_cast<double>(bytes) / 1e9, " GB, and ", backend.name(), " has ",
+                           static_cast<double>(total) / 1e9,
+                           " GB; work in pieces, or give pairwise a memory map as out"));
 }
 
 Array make_array(Call& call, const Shape& shape, DType dtype, Memory memory) {
   check_fits(shape, dtype, memory);
-  if (!call.options().allocate) return {call.open(memory)->allocate(bytes_of(shape, dtype), Use::kept), dtype, shape, memory};
+  if (!call.options().allocate)
+    return {call.open(memory)->allocate(bytes_of(shape, dtype), Use::kept), dtype, shape, memory};
   Array array = call.options().allocate(shape, dtype);
   if (array.shape() != shape || array.dtype() != dtype) {
-    throw ValueError(message("allocate was asked for ", name_of(dtype), " ", describe(shape), " and gave ", name_of(array.dtype()), " ", describe(array.shape())));
+    throw ValueError(message("allocate was asked for ", name_of(dtype), " ", describe(shape),
+                             " and gave ", name_of(array.dtype()), " ", describe(array.shape())));
   }
   return array;
 }
 
 }  // namespace
 
-Output::Output(Call& call, const Shape& shape, DType dtype, Memory memory, const std::optional<OutputView>& out)
+Output::Output(Call& call, const Shape& shape, DType dtype, Memory memory,
+               const std::optional<OutputView>& out)
     : call_(call), array_(out ? Array() : make_array(call, shape, dtype, memory)) {
   if (out) check_out(*out, shape, dtype);
   target_ = out ? input_of("out", *out) : input_of("the result", array_.view());
@@ -82,12 +91,14 @@ void Output::download(const RowCopy& copy) {
 
 void Output::send(const void* block, const Rectangle& place, int64_t width) {
   const int64_t size = size_of(target_.matrix.dtype);
-  download({static_cast<char*>(target_data()) + (place.row * width + place.column) * size, width * size, block, place.columns * size, place.rows});
+  download({static_cast<char*>(target_data()) + (place.row * width + place.column) * size,
+            width * size, block, place.columns * size, place.rows});
 }
 
 void Output::mirror() {
   Queue& queue = staged_ ? call_.queue() : target_queue();
-  queue.mirror(staged_ ? staged_.get() : target_data(), target_.matrix.width, target_.matrix.dtype == DType::float64);
+  queue.mirror(staged_ ? staged_.get() : target_data(), target_.matrix.width,
+               target_.matrix.dtype == DType::float64);
 }
 
 Array Output::deliver() {

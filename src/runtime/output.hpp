@@ -12,14 +12,17 @@ class Output {
  public:
   /// It is `out` if that is given. Else it is made by the caller's allocator, or in `memory`, and
   /// is refused if it is larger than that memory.
-  Output(Call& call, const Shape& shape, DType dtype, Memory memory, const std::optional<OutputView>& out = std::nullopt);
+  Output(Call& call, const Shape& shape, DType dtype, Memory memory,
+         const std::optional<OutputView>& out = std::nullopt);
 
   /// Dense room for all of it on the call's device.
   void* data();
 
   /// Whether it is dense but on another device. It can then be sent in blocks, instead of taking
   /// `data()`.
-  bool is_remote() const { return target_.is_dense() && target_.memory != call_.backend().memory(); }
+  bool is_remote() const {
+    return target_.is_dense() && target_.memory != call_.backend().memory();
+  }
 
   /// Sends a dense block of a result that has `width` columns.
   void send(const void* block, const Rectangle& place, int64_t width);

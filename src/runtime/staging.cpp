@@ -36,8 +36,15 @@ void convert_rows(Call& call, const Input& input, DType dtype, Queue& source, Qu
   for (int64_t first = 0; first < from.count; first += piece_rows) {
     const int64_t count = std::min(piece_rows, from.count - first);
     void* target = static_cast<char*>(to) + first * row_bytes;
-    source.convert({from, {first, count}, room ? room.get() : target, dtype, from.width, status.get(), input.axes});
-    const uint64_t bad_row = may_lose ? Call::read(source, status.get()).first_bad_converted : Status::kNone;
+    source.convert({from,
+                    {first, count},
+                    room ? room.get() : target,
+                    dtype,
+                    from.width,
+                    status.get(),
+                    input.axes});
+    const uint64_t bad_row =
+        may_lose ? Call::read(source, status.get()).first_bad_converted : Status::kNone;
     if (bad_row != Status::kNone) refuse_conversion(input, dtype, bad_row);
     if (mover != nullptr) move_bytes(call, *mover, target, room.get(), count * row_bytes);
     call.advance(0);

@@ -26,11 +26,13 @@ struct InspectedQueries {
 /// One batch of queries against every segment.
 class Sweep {
  public:
-  Sweep(Call& call, const Plan& plan, const Batch& batch, const InspectedQueries& queries, int64_t rows, int64_t queries_done)
+  Sweep(Call& call, const Plan& plan, const Batch& batch, const InspectedQueries& queries,
+        int64_t rows, int64_t queries_done)
       : call_(call),
         queue_(call.queue()),
         plan_(plan),
-        batch_(batch), queries_(queries),
+        batch_(batch),
+        queries_(queries),
         rows_(rows),
         queries_done_(queries_done) {}
 
@@ -76,15 +78,20 @@ class Sweep {
   /// the entries that could beat a query's worst.
   void sift(const Segment& segment) {
     const Side rows{segment.view.rows, segment.inspected.terms.get()};
-    const Route route = route_for({batch_.formula, rows.rows.width, batch_.float64_result, queries_.facts.range.with(segment.inspected.range)});
+    const Route route = route_for({batch_.formula, rows.rows.width, batch_.float64_result,
+                                   queries_.facts.range.with(segment.inspected.range)});
     if (!route.tiles) return measure_all(segment.view);
     // float32 holds these counts, and rounds their ratio as `measure` does.
-    const bool is_exact = (route.tiles->step == Step::bits || route.tiles->step == Step::unequal) && rows.rows.width <= 1 << 19;
-    const Side queries = Side{queries_.rows, queries_.facts.terms.get()}.slice(batch_.queries.first, batch_.queries.count);
+    const bool is_exact = (route.tiles->step == Step::bits || route.tiles->step == Step::unequal) &&
+                          rows.rows.width <= 1 << 19;
+    const Side queries = Side{queries_.rows, queries_.facts.terms.get()}.slice(
+        batch_.queries.first, batch_.queries.count);
     int64_t row = 0;
-    for (const int64_t tiles : round_ends(plan_, divide_up(rows.rows.count, kTileRows), kTileRows)) {
+    for (const int64_t tiles :
+         round_ends(plan_, divide_up(rows.rows.count, kTileRows), kTileRows)) {
       const int64_t count = std::min(tiles * kTileRows, rows.rows.count) - row;
-      const Pairs pairs{queries, rows.slice(row, count), batch_.entries, count, batch_.float64_result};
+      const Pairs pairs{queries, rows.slice(row, count), batch_.entries, count,
+                        batch_.float64_result};
       queue_.pairwise(pairs, *route.tiles, Scope::all);
       queue_.sift(batch_, {pairs, row, is_exact});
       settle(segment.view, {});
@@ -138,7 +145,12 @@ class Searcher {
 
   Problem problem(int64_t queries) const {
     const int64_t k = std::clamp<int64_t>(rows_, 1, search_.report.columns);
-    return {queries, rows_, search_.queries.width, k, search_.exclusions.per_query(), search_.formula.metric};
+    return {queries,
+            rows_,
+            search_.queries.width,
+            k,
+            search_.exclusions.per_query(),
+            search_.formula.metric};
   }
 
   /// `fill(plan, batch)` finds a batch's best rows. Returns how many queries were taken, which is
@@ -214,7 +226,7 @@ void search_exactly(Call& call, const Segments& segments, const ExactSearch& sea
   for (const Segment& segment : segments) rows += segment.view.rows.count;
   InspectedQueries inspected{search.queries, {}};
   if (const Metric metric = search.formula.metric; !is_product_metric(metric)) {
-    inspected.facts = inspect(call, search.queries_name, search.queries, metric, nullptr, Use::scratch);
+    inspected.facts = inspect(call, {search.queries_name, search.queries}, metric, Use::scratch);
   }
   Searcher searcher(call, search, rows);
   const auto sweep_segments = [&](const Plan& plan, const Batch& batch) {

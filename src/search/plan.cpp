@@ -26,7 +26,9 @@ constexpr int64_t kSpareSurvivors = 8 * int64_t{kTileRows};
 constexpr int64_t kRowsPerSurvivor = 32;
 
 // How much slower than a float32 tile each path is.
-double slowdown_of(Path path) { return path == Path::sieve ? 1.0 / 32 : (path == Path::direct ? 1 : 16); }
+double slowdown_of(Path path) {
+  return path == Path::sieve ? 1.0 / 32 : (path == Path::direct ? 1 : 16);
+}
 
 bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) {
   constexpr double kMeasuredPerNeighbor = 5;
@@ -55,7 +57,8 @@ int64_t bytes_per_query(const Problem& problem) {
 Path choose_path(Path asked, const Problem& problem, const Traits& traits, bool must_encode) {
   if (!is_product_metric(problem.metric)) {
     if (asked == Path::sieve) {
-      throw ValueError(message("path is 'sieve', which cannot bound ", name_of(problem.metric), "; use auto, direct or exhaustive"));
+      throw ValueError(message("path is 'sieve', which cannot bound ", name_of(problem.metric),
+                               "; use auto, direct or exhaustive"));
     }
     if (asked != Path::automatic) return asked;
     return suits_pairs(problem.metric, problem.queries, traits) ? Path::exhaustive : Path::direct;

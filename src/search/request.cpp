@@ -51,9 +51,13 @@ Input check_data(const ArrayView& data, Metric metric) {
   return input_of("data", data);
 }
 
-Request::Request(const Matrix& data, Formula formula, const std::optional<ArrayView>& queries, int64_t k,
-                 const SearchOptions& options)
-    : data_(data), formula_(formula), result_shape_{data.count, k}, k_(k), include_self_(options.include_self) {
+Request::Request(const Matrix& data, Formula formula, const std::optional<ArrayView>& queries,
+                 int64_t k, const SearchOptions& options)
+    : data_(data),
+      formula_(formula),
+      result_shape_{data.count, k},
+      k_(k),
+      include_self_(options.include_self) {
   if (k < 1) throw ValueError(message("k is ", k, "; ask for at least 1 neighbour"));
   if (queries) {
     if (include_self_) {
@@ -69,13 +73,16 @@ Request::Request(const Matrix& data, Formula formula, const std::optional<ArrayV
 }
 
 Problem Request::problem() const {
-  return {queries_ ? queries_->matrix.count : data_.count, data_.count, data_.width,
+  return {queries_ ? queries_->matrix.count : data_.count,
+          data_.count,
+          data_.width,
           std::clamp<int64_t>(data_.count, 1, k_),
-          (exclude_ ? exclude_->matrix.width : 0) + (queries_ ? 0 : 1), formula_.metric};
+          (exclude_ ? exclude_->matrix.width : 0) + (queries_ ? 0 : 1),
+          formula_.metric};
 }
 
-void Request::answer(Call& call, const Matrix& rows, const Segments& segments,
-                     Path path, Memory home, SearchResult& result) const {
+void Request::answer(Call& call, const Matrix& rows, const Segments& segments, Path path,
+                     Memory home, SearchResult& result) const {
   const Resident queries =
       queries_ ? borrow(call, *queries_, stored_as(queries_->matrix.dtype), Use::scratch)
                : Resident{rows, nullptr};
@@ -87,7 +94,8 @@ void Request::answer(Call& call, const Matrix& rows, const Segments& segments,
   Output ids(call, result_shape_, DType::int64, memory);
 
   ExactSearch search{queries.matrix,
-                     queries_ ? "queries" : "data", formula_,
+                     queries_ ? "queries" : "data",
+                     formula_,
                      is_float64,
                      {},
                      path,

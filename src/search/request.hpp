@@ -23,8 +23,8 @@ class Request {
   const std::optional<Input>& queries() const { return queries_; }
 
   /// `rows` are the segments' rows, and `home` is where results go if there are no queries.
-  void answer(Call& call, const Matrix& rows, const Segments& segments, Path path,
-              Memory home, SearchResult& result) const;
+  void answer(Call& call, const Matrix& rows, const Segments& segments, Path path, Memory home,
+              SearchResult& result) const;
 
  private:
   Matrix data_;

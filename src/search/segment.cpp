@@ -65,7 +65,7 @@ Segment encode_segment(Call& call, Segment bare, Use use) {
   const int64_t count = view.rows.count;
 
   if (!is_product_metric(view.frame.metric)) {
-    segment.inspected = inspect(call, "data", view.rows, view.frame.metric, nullptr, use, view.first_id);
+    segment.inspected = inspect(call, {"data", view.rows, view.first_id}, view.frame.metric, use);
     segment.encoded_bytes = segment.inspected.terms ? count * int64_t{sizeof(RowTerms)} : 0;
     return segment;
   }

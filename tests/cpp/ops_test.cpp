@@ -32,16 +32,21 @@ double other_distance(Metric metric, const float* a, const float* b, int64_t wid
   return metric == Metric::hamming ? unequal : absolute / maxima;
 }
 
-testing::AssertionResult has_distances(const Array& result, const Rows& a, const Rows& b, Metric metric) {
+testing::AssertionResult has_distances(const Array& result, const Rows& a, const Rows& b,
+                                       Metric metric) {
   const auto entries = result.values<float>();
   for (int64_t at = 0; at < a.count * b.count; ++at) {
     const float* left = a[at / b.count];
     const float* right = b[at % b.count];
     const Truth product = true_distance(metric, left, right, a.width);
-    const double truth = metric <= Metric::dot ? product.distance : other_distance(metric, left, right, a.width);
-    const double tolerance = metric == Metric::cosine ? 1e-5 : (metric == Metric::dot ? 5 * product.tolerance : 1e-5 * truth);
+    const double truth =
+        metric <= Metric::dot ? product.distance : other_distance(metric, left, right, a.width);
+    const double tolerance = metric == Metric::cosine
+                                 ? 1e-5
+                                 : (metric == Metric::dot ? 5 * product.tolerance : 1e-5 * truth);
     if (!(std::abs(entries[at] - truth) <= tolerance)) {
-      return testing::AssertionFailure() << name_of(metric) << " has " << entries[at] << " for " << truth << " at " << at;
+      return testing::AssertionFailure()
+             << name_of(metric) << " has " << entries[at] << " for " << truth << " at " << at;
     }
   }
   return testing::AssertionSuccess();
@@ -50,14 +55,21 @@ testing::AssertionResult has_distances(const Array& result, const Rows& a, const
 TEST_P(Operations, PairwiseAndSearchUnderEveryFloatMetric) {
   Rows a = normal_rows(131, 261, 1);
   for (float& value : a.values) value = std::round(std::abs(value) * 4);
-  for (int64_t row = 1; row < 40; ++row) std::copy_n(a[0], a.width, a[row]);  // a tile of many doubts
+  for (int64_t row = 1; row < 40; ++row)
+    std::copy_n(a[0], a.width, a[row]);  // a tile of many doubts
   const Rows few{2, a.width, {a.values.end() - 2 * a.width, a.values.end()}};
   for (int number = 0; number <= static_cast<int>(Metric::jaccard); ++number) {
     const auto metric = static_cast<Metric>(number);
     const auto p = metric == Metric::minkowski ? std::optional(3.0) : std::nullopt;
-    EXPECT_TRUE(has_distances(pairwise(a.view(), {}, {.metric = metric, .p = p, .call = on_device()}), a, a, metric));
-    EXPECT_TRUE(has_distances(pairwise(few.view(), a.view(), {.metric = metric, .p = p, .call = on_device()}), few, a, metric));
-    const auto search_by = [&](Path path) { return knn(a.view(), few.view(), 3, {.metric = metric, .p = p, .path = path, .call = on_device()}); };
+    EXPECT_TRUE(has_distances(
+        pairwise(a.view(), {}, {.metric = metric, .p = p, .call = on_device()}), a, a, metric));
+    EXPECT_TRUE(has_distances(
+        pairwise(few.view(), a.view(), {.metric = metric, .p = p, .call = on_device()}), few, a,
+        metric));
+    const auto search_by = [&](Path path) {
+      return knn(a.view(), few.view(), 3,
+                 {.metric = metric, .p = p, .path = path, .call = on_device()});
+    };
     EXPECT_TRUE(same_bits(search_by(Path::direct), search_by(Path::exhaustive))) << name_of(metric);
   }
 }
@@ -67,10 +79,13 @@ TEST_P(Operations, BitsAreCounted) {
   constexpr int64_t kWidth = 133;
   std::vector<uint8_t> bytes(kRows * kWidth);
   std::generate(bytes.begin(), bytes.end(), std::mt19937(2));
-  const Array result = pairwise({bytes.data(), {kRows, kWidth}}, {}, {.metric = Metric::bit_hamming, .call = on_device()});
+  const Array result = pairwise({bytes.data(), {kRows, kWidth}}, {},
+                                {.metric = Metric::bit_hamming, .call = on_device()});
   for (int64_t at = 0; at < kRows * kRows; ++at) {
     int bits = 0;
-    for (int64_t i = 0; i < kWidth; ++i) bits += std::popcount<uint8_t>(bytes[at / kRows * kWidth + i] ^ bytes[at % kRows * kWidth + i]);
+    for (int64_t i = 0; i < kWidth; ++i)
+      bits +=
+          std::popcount<uint8_t>(bytes[at / kRows * kWidth + i] ^ bytes[at % kRows * kWidth + i]);
     ASSERT_EQ(result.values<float>()[at], bits);
   }
 }
@@ -79,7 +94,8 @@ TEST_P(Operations, MatmulByAMatrixAndByAVector) {
   const Rows a = normal_rows(20, 300, 3);
   const Rows b = normal_rows(300, 70, 4);
   for (const int64_t columns : {70, 1}) {
-    const Array result = matmul(a.view(), {b[0], DType::float32, {300, columns}, {70, 1}}, {.call = on_device()});
+    const Array result =
+        matmul(a.view(), {b[0], DType::float32, {300, columns}, {70, 1}}, {.call = on_device()});
     for (int64_t at = 0; at < a.count * columns; ++at) {
       double sum = 0;
       for (int64_t i = 0; i < a.width; ++i) sum += double{a[at / columns][i]} * b[i][at % columns];
@@ -95,7 +111,8 @@ TEST_P(Operations, TopkAtEveryLength) {
     const auto [values, indices] = topk(scores.view(), k, {.call = on_device()});
     std::vector<int64_t> order(length);
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](int64_t i, int64_t j) { return scores[1][i] > scores[1][j]; });
+    std::stable_sort(order.begin(), order.end(),
+                     [&](int64_t i, int64_t j) { return scores[1][i] > scores[1][j]; });
     order.resize(k, -1);
     EXPECT_TRUE(std::ranges::equal(indices.values<int64_t>().last(k), order)) << length;
     EXPECT_EQ(values.values<float>()[k], scores[1][order[0]]);
@@ -107,9 +124,12 @@ TEST_P(Operations, PoolingWeighsAndNormalises) {
   const Rows tokens = normal_rows(2 * kLength, 131, 6);
   std::vector<int> mask(2 * kLength);
   mask[kLength + 1] = mask[kLength + 34] = 1;
-  const Array result = pool({tokens[0], {2, kLength, tokens.width}}, ArrayView(mask.data(), {2, kLength}), {PoolMode::weighted_mean, true, on_device()});
+  const Array result =
+      pool({tokens[0], {2, kLength, tokens.width}}, ArrayView(mask.data(), {2, kLength}),
+           {PoolMode::weighted_mean, true, on_device()});
   std::vector<double> sums(tokens.width);
-  for (int64_t i = 0; i < tokens.width; ++i) sums[i] = tokens[kLength + 1][i] + 2.0 * tokens[kLength + 34][i];
+  for (int64_t i = 0; i < tokens.width; ++i)
+    sums[i] = tokens[kLength + 1][i] + 2.0 * tokens[kLength + 34][i];
   const double norm = std::sqrt(std::inner_product(sums.begin(), sums.end(), sums.begin(), 0.0));
   for (int64_t i = 0; i < tokens.width; ++i) {
     ASSERT_EQ(result.values<float>()[i], 0);
@@ -130,7 +150,8 @@ TEST_P(Operations, MapsAtEveryLength) {
     const float last = x.values.back();
     EXPECT_NEAR(dot(x.view(), x.view(), on_device()).values<float>()[1], squares, 1e-5 * squares);
     EXPECT_FLOAT_EQ(normalize(x.view(), options).values<float>().back(), last / std::sqrt(squares));
-    EXPECT_NEAR(softmax(x.view(), options).values<float>().back() * powers / std::exp(last), 1, 1e-5);
+    EXPECT_NEAR(softmax(x.view(), options).values<float>().back() * powers / std::exp(last), 1,
+                1e-5);
     EXPECT_EQ(relu(x.view(), options).values<float>().back(), std::max(last, 0.0F));
     EXPECT_EQ(add(x.view(), x.view(), options).values<float>().back(), 2 * last);
   }

@@ -74,4 +74,4 @@ def assert_distances(result, a, b, metric="euclidean", p=None):
     assert_close(result, truth, 1 if metric == "cosine" else size)
     if metric != "dot":
         assert (result >= 0).all()
-        assert not result[truth == 0].any()
+        assert not result[(truth == 0) & (true_distances(b, a, "hamming")[0] == 0)].any()

@@ -6,8 +6,31 @@ from hypothesis import settings
 from hypothesis import strategies as st
 
 QUICK = settings(max_examples=60, derandomize=True, deadline=None, database=None)
-METRICS = ["euclidean", "sqeuclidean", "cosine", "dot", "manhattan", "chebyshev", "minkowski", "hamming", "jaccard", "bit_hamming", "bit_jaccard"]
-TYPES = [np.float32, np.float32, np.float64, np.float16, ml_dtypes.bfloat16, np.int8, np.uint8, bool, np.int16, np.int64]
+METRICS = [
+    "euclidean",
+    "sqeuclidean",
+    "cosine",
+    "dot",
+    "manhattan",
+    "chebyshev",
+    "minkowski",
+    "hamming",
+    "jaccard",
+    "bit_hamming",
+    "bit_jaccard",
+]
+TYPES = [
+    np.float32,
+    np.float32,
+    np.float64,
+    np.float16,
+    ml_dtypes.bfloat16,
+    np.int8,
+    np.uint8,
+    bool,
+    np.int16,
+    np.int64,
+]
 LAYOUTS = [
     np.asarray,
     np.asarray,

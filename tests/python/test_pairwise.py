@@ -1,13 +1,12 @@
 """Distance matrices and matrix products against float64."""
 
+import nearmost as nm
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import assert_close, assert_distances, true_distances
 from strategies import METRICS, QUICK, TYPES, arrays, options_for, result_type, rows_for
-
-import nearmost as nm
 
 COUNTS = st.sampled_from([1, 2, 7, 33, 130, 260])
 WIDTHS = st.sampled_from([1, 3, 5, 24, 65, 130, 300])
@@ -50,19 +49,27 @@ def test_a_copy_is_at_exactly_zero(device, metric, precision, count, rng):
 def test_products_do_not_cancel(device, metric, dtype, clusters, rng):
     centres = rng.normal(1000, 1000, (clusters, 100))
     spreads = 10.0 ** rng.uniform(-3, 3, (700, 1))
-    rows = (centres[rng.integers(0, clusters, 700)] + spreads * rng.standard_normal((700, 100))).astype(dtype)
+    rows = (
+        centres[rng.integers(0, clusters, 700)] + spreads * rng.standard_normal((700, 100))
+    ).astype(dtype)
     rows[7] = 0
-    assert_distances(nm.pairwise(rows[:300], rows, metric=metric, device=device), rows[:300], rows, metric)
+    assert_distances(
+        nm.pairwise(rows[:300], rows, metric=metric, device=device), rows[:300], rows, metric
+    )
     assert nm.last_stats().path == "products"
 
 
 def test_float16_does_not_overflow(device):
-    result = nm.pairwise(np.float16([[300], [400]]), np.float16([0]), metric="sqeuclidean", device=device)
+    result = nm.pairwise(
+        np.float16([[300], [400]]), np.float16([0]), metric="sqeuclidean", device=device
+    )
     assert result.tolist() == [90000, 160000]
 
 
 @pytest.mark.parametrize("metric", [m for m in METRICS if not m.startswith("bit_")])
-@pytest.mark.parametrize(("count", "width"), [(2, 200_000), (8, 200_000), (100, 784), (100, 4096), (100, 8192)])
+@pytest.mark.parametrize(
+    ("count", "width"), [(2, 200_000), (8, 200_000), (100, 784), (100, 4096), (100, 8192)]
+)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_long_sums_do_not_drift(device, metric, count, width, dtype):
     low, high = np.float32(0.1), np.float32(0.3)
@@ -88,7 +95,12 @@ def test_long_sums_do_not_drift(device, metric, count, width, dtype):
 @pytest.mark.parametrize("scale", [1e-36, 1e-15, 1e19, 1e36])
 def test_near_duplicates_at_any_scale(device, metric, scale, rng):
     rows = ((1 + rng.normal(0, 1e-3, (150, 30))) * scale).astype(np.float32)
-    assert_distances(nm.pairwise(rows, rows[:100], device=device, **options_for(metric)), rows, rows[:100], **options_for(metric))
+    assert_distances(
+        nm.pairwise(rows, rows[:100], device=device, **options_for(metric)),
+        rows,
+        rows[:100],
+        **options_for(metric),
+    )
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan", "minkowski", "jaccard"])
@@ -98,7 +110,9 @@ def test_float64_at_the_ends_of_its_range(device, metric, power, rng):
     truth = true_distances(rows, rows, **options_for(metric))[0]
     result = nm.pairwise(np.ldexp(rows, power), device=device, **options_for(metric))
     is_ratio = metric in ("cosine", "jaccard")
-    assert_close(result if is_ratio else np.ldexp(result, -power), truth, 1 if metric == "cosine" else None)
+    assert_close(
+        result if is_ratio else np.ldexp(result, -power), truth, 1 if metric == "cosine" else None
+    )
 
 
 @pytest.mark.parametrize("p", [1, 1.01, 2, 16, 200, np.inf])
@@ -106,7 +120,9 @@ def test_minkowski_with_large_and_small_differences(device, p):
     rows = np.float32([0, 300, 0.001] * 20)[:, None].repeat(40, 1)
     truth = np.abs(rows[:, :1].astype(float) - rows[:, 0]) * 40 ** (1 / p)
     for count in (3, 60):
-        assert_close(nm.pairwise(rows[:count], metric="minkowski", p=p, device=device), truth[:count, :count])
+        assert_close(
+            nm.pairwise(rows[:count], metric="minkowski", p=p, device=device), truth[:count, :count]
+        )
 
 
 def test_a_distance_too_large_for_its_type_is_infinite(device):
@@ -136,7 +152,9 @@ def test_out_may_be_a_memory_map_of_many_blocks(device, rng, tmp_path):
 def test_out_may_be_strided_or_an_input(device, rng):
     a = rng.standard_normal((150, 150), np.float32)
     expected = nm.pairwise(a, device=device)
-    np.testing.assert_array_equal(nm.pairwise(a, out=np.empty((150, 300), "f4")[:, ::2], device=device), expected)
+    np.testing.assert_array_equal(
+        nm.pairwise(a, out=np.empty((150, 300), "f4")[:, ::2], device=device), expected
+    )
     np.testing.assert_array_equal(nm.pairwise(a, out=a, device=device), expected)
 
 
@@ -162,7 +180,12 @@ def assert_product(result, a, b):
 
 
 @QUICK
-@given(data=st.data(), rows=COUNTS | st.none(), columns=COUNTS | st.none(), width=WIDTHS | st.just(9000))
+@given(
+    data=st.data(),
+    rows=COUNTS | st.none(),
+    columns=COUNTS | st.none(),
+    width=WIDTHS | st.just(9000),
+)
 def test_matmul_over_random_shapes_types_and_strides(variant, data, rows, columns, width):
     a = data.draw(arrays((rows, width) if rows else (width,)))
     b = data.draw(arrays((width, columns) if columns else (width,)))
@@ -172,7 +195,9 @@ def test_matmul_over_random_shapes_types_and_strides(variant, data, rows, column
 
 
 def test_matmul_keeps_small_terms_beside_large_values(device, rng):
-    a = (rng.standard_normal((140, 60)) * 10.0 ** rng.integers(-15, 15, (140, 60))).astype(np.float32)
+    a = (rng.standard_normal((140, 60)) * 10.0 ** rng.integers(-15, 15, (140, 60))).astype(
+        np.float32
+    )
     a[:70] = rng.standard_normal((70, 60))
     a[:70, 0] = 1e10
     b = np.eye(60, 200, dtype=np.float32) * 3

@@ -1,13 +1,12 @@
 """pool against its definition in float64."""
 
+import nearmost as nm
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import assert_close
 from strategies import QUICK, arrays, result_type
-
-import nearmost as nm
 
 MODES = {
     "mean": lambda kept: kept.mean(0),
@@ -26,17 +25,28 @@ def pooled(tokens, mask, mode):
 
 @pytest.mark.parametrize("mode", MODES)
 @QUICK
-@given(data=st.data(), batch=st.sampled_from([1, 4]), length=st.sampled_from([1, 3, 33, 200]), width=st.sampled_from([1, 3, 5, 130, 384]))
+@given(
+    data=st.data(),
+    batch=st.sampled_from([1, 4]),
+    length=st.sampled_from([1, 3, 33, 200]),
+    width=st.sampled_from([1, 3, 5, 130, 384]),
+)
 def test_random_shapes_types_and_strides(device, mode, data, batch, length, width):
     tokens = data.draw(arrays((batch, length, width)))
     mask = data.draw(st.none() | arrays((batch, length)))
     flags = np.ones((batch, length)) if mask is None else mask
-    truth, size = (pooled(x, flags, mode) for x in (tokens.astype(float), np.abs(tokens.astype(float))))
+    truth, size = (
+        pooled(x, flags, mode) for x in (tokens.astype(float), np.abs(tokens.astype(float)))
+    )
     result = nm.pool(tokens, mask, mode=mode, device=device)
     assert result.dtype == result_type(tokens)
     assert_close(result, truth, size)
     norms = np.linalg.norm(truth, axis=1, keepdims=True).clip(1e-30)
-    assert_close(nm.pool(tokens, mask, mode=mode, normalize=True, device=device), truth / norms, 2 * size / norms)
+    assert_close(
+        nm.pool(tokens, mask, mode=mode, normalize=True, device=device),
+        truth / norms,
+        2 * size / norms,
+    )
 
 
 @pytest.mark.parametrize("masked", [9, np.nan, np.inf])
@@ -54,11 +64,15 @@ def test_float16_does_not_overflow_and_masks_are_alike(device, dtype):
     assert not nm.pool(tokens, mask, mode="max", normalize=True, device=device)[1].any()
 
 
-@pytest.mark.parametrize(("dtype", "value"), [("f4", 0.1), ("f4", 3e38), ("f8", 0.1), ("f8", 1e308)])
+@pytest.mark.parametrize(
+    ("dtype", "value"), [("f4", 0.1), ("f4", 3e38), ("f8", 0.1), ("f8", 1e308)]
+)
 def test_long_means_neither_drift_nor_overflow(device, dtype, value):
     tokens = np.full((1, 200_000, 4), value, dtype)
     assert_close(nm.pool(tokens, device=device), tokens[:, 0].astype(float))
-    assert_close(nm.pool(tokens, mode="mean_sqrt_len", normalize=True, device=device), np.full((1, 4), 0.5))
+    assert_close(
+        nm.pool(tokens, mode="mean_sqrt_len", normalize=True, device=device), np.full((1, 4), 0.5)
+    )
 
 
 @pytest.mark.parametrize("mode", ["mean", "max"])
@@ -69,4 +83,8 @@ def test_nan_in_a_token_that_counts_spreads(device, mode):
 
 @pytest.mark.parametrize("shape", [(0, 2, 3), (2, 0, 3), (2, 3, 0)])
 def test_empty_arrays(device, shape):
-    np.testing.assert_array_equal(nm.pool(np.ones(shape), np.ones(shape[:2]), device=device), np.zeros(shape[::2]), strict=True)
+    np.testing.assert_array_equal(
+        nm.pool(np.ones(shape), np.ones(shape[:2]), device=device),
+        np.zeros(shape[::2]),
+        strict=True,
+    )

@@ -1,11 +1,10 @@
 """Exact search under the metrics that the sieve cannot bound."""
 
+import nearmost as nm
 import numpy as np
 import pytest
 from oracle import assert_exact, assert_same_bits
 from strategies import METRICS, options_for, rows_for
-
-import nearmost as nm
 
 
 @pytest.fixture(params=METRICS[4:])
@@ -21,7 +20,9 @@ def test_both_paths_are_exact(variant, options, width, rng):
     assert_exact(result, data, queries, **options)
     assert result.stats.path == "direct"
     assert result.stats.rows_measured < 21 * 1200
-    assert_same_bits(result, nm.knn(data, queries, 12, path="exhaustive", device=variant, **options))
+    assert_same_bits(
+        result, nm.knn(data, queries, 12, path="exhaustive", device=variant, **options)
+    )
     assert_same_bits([part[4] for part in result], index.search(queries[4], 12))
 
 
@@ -40,12 +41,27 @@ def test_self_exclusions_and_copies(device, options, rng):
 @pytest.mark.parametrize("dtype", [np.float16, np.float64, np.uint8])
 @pytest.mark.parametrize("metric", METRICS[4:9])
 def test_other_types(device, metric, dtype, rng):
-    data, queries = rng.uniform(0, 9, (1500, 20)).astype(dtype), rng.integers(0, 9, (30, 20)).astype("f4")
-    assert_exact(nm.knn(data, queries, device=device, **options_for(metric)), data, queries, **options_for(metric))
+    data, queries = (
+        rng.uniform(0, 9, (1500, 20)).astype(dtype),
+        rng.integers(0, 9, (30, 20)).astype("f4"),
+    )
+    assert_exact(
+        nm.knn(data, queries, device=device, **options_for(metric)),
+        data,
+        queries,
+        **options_for(metric),
+    )
 
 
 def test_minkowski_with_large_and_small_differences(device):
-    result = nm.knn(np.float32([[300, 300], [0.001, 0.001]]), np.float32([0, 0]), 2, metric="minkowski", p=16, device=device)
+    result = nm.knn(
+        np.float32([[300, 300], [0.001, 0.001]]),
+        np.float32([0, 0]),
+        2,
+        metric="minkowski",
+        p=16,
+        device=device,
+    )
     np.testing.assert_allclose(result.distances, np.array([0.001, 300]) * 2 ** (1 / 16), rtol=2e-6)
 
 

@@ -1,12 +1,11 @@
 """topk against a stable sort."""
 
+import nearmost as nm
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import QUICK, arrays, result_type
-
-import nearmost as nm
 
 
 def assert_top(result, scores, k, largest=True):
@@ -41,7 +40,9 @@ def test_random_shapes_types_and_strides(variant, data, rows, length, k, largest
 @pytest.mark.parametrize("largest", [True, False])
 def test_sorted_equal_and_special_scores(device, length, k, largest, rng):
     special = rng.choice([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1], length)
-    scores = np.float32([np.arange(length), -np.arange(length), np.ones(length), special, [np.nan] * length])
+    scores = np.float32(
+        [np.arange(length), -np.arange(length), np.ones(length), special, [np.nan] * length]
+    )
     assert_top(nm.topk(scores, k, largest=largest, device=device), scores, k, largest)
 
 

@@ -48,10 +48,10 @@ class CpuBackend final : public Backend {
             .encode_cost = 12,
             .small_job = 200'000,
             .sieve_rate = target_.sieve_rate * threads,
-.total_bytes = total_bytes_,
-.few_rows = 4,
-.row_piece = 65536,
-.tiles_take_any_strides = true};
+            .total_bytes = total_bytes_,
+            .few_rows = 4,
+            .row_piece = 65536,
+            .tiles_take_any_strides = true};
   }
 
   DeviceInfo info() const override {
@@ -101,7 +101,8 @@ void CpuQueue::copy(void* to, const void* from, int64_t bytes) {
 
 void CpuQueue::copy_rows(const RowCopy& copy) {
   for (int64_t row = 0; row < copy.rows; ++row) {
-    this->copy(static_cast<char*>(copy.to) + row * copy.to_pitch, static_cast<const char*>(copy.from) + row * copy.row_bytes, copy.row_bytes);
+    this->copy(static_cast<char*>(copy.to) + row * copy.to_pitch,
+               static_cast<const char*>(copy.from) + row * copy.row_bytes, copy.row_bytes);
   }
 }
 

@@ -28,7 +28,8 @@ void convert_rows(const Conversion& conversion, int64_t begin, int64_t end) {
                              ? convert_row(source, 1, from.width, to)
                              : convert_row(source, from.column_stride, from.width, to);
     std::fill(to + from.width, to + conversion.to_width, To{});
-    if (!is_good && conversion.status != nullptr) lower_to(conversion.status->first_bad_converted, row);
+    if (!is_good && conversion.status != nullptr)
+      lower_to(conversion.status->first_bad_converted, row);
   }
 }
 
@@ -38,15 +39,18 @@ void scatter_rows(const Scatter& scatter, int64_t begin, int64_t end) {
   for (int64_t row = begin; row < end; ++row) {
     T* target = const_cast<T*>(to.row<T>(0)) + scatter.axes.offset_of(to, row);
     const T* source = static_cast<const T*>(scatter.from) + row * to.width;
-    for (int64_t column = 0; column < to.width; ++column) target[column * to.column_stride] = source[column];
+    for (int64_t column = 0; column < to.width; ++column)
+      target[column * to.column_stride] = source[column];
   }
 }
 
 }  // namespace
 
 void CpuQueue::scatter(const Scatter& scatter) {
-  const auto kernel = scatter.to.dtype == DType::float64 ? scatter_rows<double> : scatter_rows<float>;
-  parallel(scatter.to.count, static_cast<double>(scatter.to.width) + 2, [&](int64_t begin, int64_t end) { kernel(scatter, begin, end); });
+  const auto kernel =
+      scatter.to.dtype == DType::float64 ? scatter_rows<double> : scatter_rows<float>;
+  parallel(scatter.to.count, static_cast<double>(scatter.to.width) + 2,
+           [&](int64_t begin, int64_t end) { kernel(scatter, begin, end); });
 }
 
 void CpuQueue::convert(const Conversion& conversion) {

@@ -46,7 +46,8 @@ class PlacedRow {
     const auto by_lane =
         hn::Or(hn::Mul(hn::Iota(words, 1), hn::Set(words, kHashFactor)), hn::Set(words, 1));
     // The shifts keep the sum, which some targets take in signed lanes, from overflowing.
- return sum_of(hn::ShiftRight<5>(hn::Mul(hn::Xor(state, hn::ShiftRight<16>(state)), by_lane))) << 5U;
+    return sum_of(hn::ShiftRight<5>(hn::Mul(hn::Xor(state, hn::ShiftRight<16>(state)), by_lane)))
+           << 5U;
   }
 
   Rounding quantise(float scale, int largest_code) {

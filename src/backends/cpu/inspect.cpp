@@ -22,7 +22,8 @@ RowFacts facts_of(const Value* row, const double* centre, int64_t width) {
   int64_t column = 0;
   for (; column + kDoubleLanes <= width; column += kDoubleLanes) {
     const DoubleVector value = load_doubles(row + column);
-    const DoubleVector offset = centre != nullptr ? hn::Sub(value, load_doubles(centre + column)) : value;
+    const DoubleVector offset =
+        centre != nullptr ? hn::Sub(value, load_doubles(centre + column)) : value;
     squares = hn::MulAdd(offset, offset, squares);
     sum = hn::Add(sum, value);
     least = hn::Min(least, value);
@@ -32,7 +33,8 @@ RowFacts facts_of(const Value* row, const double* centre, int64_t width) {
   RowFacts facts;
   if (column > 0) {
     facts = {sum_of(squares), sum_of(sum), hn::GetLane(hn::MinOfLanes(doubles, least)),
-             hn::GetLane(hn::MinOfLanes(doubles, smallest)), hn::GetLane(hn::MaxOfLanes(doubles, largest))};
+             hn::GetLane(hn::MinOfLanes(doubles, smallest)),
+             hn::GetLane(hn::MaxOfLanes(doubles, largest))};
   }
   for (; column < width; ++column) facts.add(row[column], centre != nullptr ? centre[column] : 0);
   return facts;
@@ -59,7 +61,9 @@ HWY_AFTER_NAMESPACE();
 namespace nearmost::cpu {
 
 void CpuQueue::inspect(const Inspection& inspection) {
-  const auto kernel = is_bit_metric(inspection.metric) ? NEARMOST_FOR_VECTORS(target_.vectors, count_row_bits) : NEARMOST_FOR_ROWS(target_.vectors, inspection.rows.dtype, inspect_rows);
+  const auto kernel = is_bit_metric(inspection.metric)
+                          ? NEARMOST_FOR_VECTORS(target_.vectors, count_row_bits)
+                          : NEARMOST_FOR_ROWS(target_.vectors, inspection.rows.dtype, inspect_rows);
   parallel(inspection.rows.count, 15 + 0.25 * static_cast<double>(inspection.rows.width),
            [&](int64_t begin, int64_t end) { kernel(inspection, begin, end); });
 }

@@ -26,12 +26,15 @@ template <class Value>
 void map_range(const ElementMap& map, int64_t begin, int64_t end) {
   constexpr int64_t kRun = 2048;  // what is widened at a time stays in the nearest cache
   RowReader<Value> a({map.a, map.dtype, 1, map.count}, std::min(kRun, end - begin));
-  RowReader<Value> b({map.b, map.dtype, 1, map.count}, map.b != nullptr ? std::min(kRun, end - begin) : 0);
-  const auto run = with_one_of_three(map.kind, [](auto kind) { return &map_run<kind.value, Value>; });
+  RowReader<Value> b({map.b, map.dtype, 1, map.count},
+                     map.b != nullptr ? std::min(kRun, end - begin) : 0);
+  const auto run =
+      with_one_of_three(map.kind, [](auto kind) { return &map_run<kind.value, Value>; });
   for (int64_t first = begin; first < end; first += kRun) {
     const int64_t count = std::min(kRun, end - first);
     const Value* values = a.read(0, first, count);
-    run(map, values, map.b != nullptr ? b.read(0, first, count) : values, count, static_cast<Value*>(map.out) + first);
+    run(map, values, map.b != nullptr ? b.read(0, first, count) : values, count,
+        static_cast<Value*>(map.out) + first);
   }
 }
 
@@ -44,7 +47,9 @@ namespace nearmost::cpu {
 void CpuQueue::map_elements(const ElementMap& map) {
   constexpr int64_t kLine = 64;  // threads never share a cache line
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, map.dtype, map_range);
-  parallel(divide_up(map.count, kLine), 0.15 * kLine, [&](int64_t begin, int64_t end) { kernel(map, begin * kLine, std::min(end * kLine, map.count)); });
+  parallel(divide_up(map.count, kLine), 0.15 * kLine, [&](int64_t begin, int64_t end) {
+    kernel(map, begin * kLine, std::min(end * kLine, map.count));
+  });
 }
 
 }  // namespace nearmost::cpu

@@ -24,8 +24,10 @@ class Exponentials {
   static constexpr int64_t kLanes = hn::MaxLanes(Lanes());
 
  public:
-  Exponentials(const Value* values, int64_t count) : values_(values), count_(count), whole_(count / kLanes * kLanes) {
-    for (int64_t i = 0; i < kLanes; ++i) tail_[i] = whole_ + i < count ? values[whole_ + i] : -std::numeric_limits<Value>::infinity();
+  Exponentials(const Value* values, int64_t count)
+      : values_(values), count_(count), whole_(count / kLanes * kLanes) {
+    for (int64_t i = 0; i < kLanes; ++i)
+      tail_[i] = whole_ + i < count ? values[whole_ + i] : -std::numeric_limits<Value>::infinity();
   }
 
   /// Finite unless a value is +inf, so that a run of -inf sums to 0 and not to NaN.
@@ -52,7 +54,9 @@ class Exponentials {
   }
 
  private:
-  HWY_INLINE Vector load(int64_t i) const { return hn::LoadU(Lanes(), i < whole_ ? values_ + i : tail_); }
+  HWY_INLINE Vector load(int64_t i) const {
+    return hn::LoadU(Lanes(), i < whole_ ? values_ + i : tail_);
+  }
 
   HWY_INLINE void store(Vector vector, int64_t i, Value* out) const {
     if (i < whole_) return hn::StoreU(vector, Lanes(), out + i);
@@ -109,7 +113,10 @@ void map_pieces(const RowMap& map, int64_t begin, int64_t end) {
       map_softmax(map, a, count, item, out);
       continue;
     }
-    const Partial sum = map.phase == RowMap::Phase::write ? map.partials[row * map.pieces] : products_in_range(a, is_dot ? b_reader.read(row, first, count) : a, count);
+    const Partial sum =
+        map.phase == RowMap::Phase::write
+            ? map.partials[row * map.pieces]
+            : products_in_range(a, is_dot ? b_reader.read(row, first, count) : a, count);
     if (map.phase == RowMap::Phase::reduce) {
       map.partials[item] = sum;
     } else if (is_dot) {
@@ -128,7 +135,8 @@ void combine_rows(const RowMap& map, int64_t begin, int64_t end) {
     for (int64_t i = 1; i < map.pieces; ++i) total.shift = std::max(total.shift, parts[i].shift);
     for (int64_t i = 0; i < map.pieces; ++i) total.sum += sum_at(map.kind, parts[i], total.shift);
     parts[0] = total;
-    if (map.kind == RowMap::Kind::dot) static_cast<Value*>(map.out)[row] = static_cast<Value>(dot_of(total));
+    if (map.kind == RowMap::Kind::dot)
+      static_cast<Value*>(map.out)[row] = static_cast<Value>(dot_of(total));
   }
 }
 
@@ -140,9 +148,11 @@ namespace nearmost::cpu {
 
 void CpuQueue::map_rows(const RowMap& map) {
   const bool combines = map.phase == RowMap::Phase::combine;
-  const auto kernel = combines ? NEARMOST_FOR_ROWS(target_.vectors, map.a.dtype, combine_rows) : NEARMOST_FOR_ROWS(target_.vectors, map.a.dtype, map_pieces);
+  const auto kernel = combines ? NEARMOST_FOR_ROWS(target_.vectors, map.a.dtype, combine_rows)
+                               : NEARMOST_FOR_ROWS(target_.vectors, map.a.dtype, map_pieces);
   const auto values = static_cast<double>(combines ? map.pieces : std::min(map.piece, map.a.width));
-  parallel(map.a.count * (combines ? 1 : map.pieces), 10 + values * (map.kind == RowMap::Kind::softmax ? 0.5 : 0.2),
+  parallel(map.a.count * (combines ? 1 : map.pieces),
+           10 + values * (map.kind == RowMap::Kind::softmax ? 0.5 : 0.2),
            [&](int64_t begin, int64_t end) { kernel(map, begin, end); });
 }
 

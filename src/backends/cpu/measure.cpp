@@ -17,7 +17,10 @@ template <class Value>
 class Measurer {
  public:
   Measurer(const SegmentView& segment, const Batch& batch)
-      : segment_(segment), batch_(batch), reader_(segment.rows), meter_(batch.formula, segment.rows.width, batch.float64_result) {}
+      : segment_(segment),
+        batch_(batch),
+        reader_(segment.rows),
+        meter_(batch.formula, segment.rows.width, batch.float64_result) {}
 
   /// Takes the `piece`-th of `pieces` parts of the query's rows, and returns how many that is.
   int64_t run(RowChoice rows, int64_t query, int64_t piece, int64_t pieces) {
@@ -41,7 +44,8 @@ class Measurer {
   HWY_INLINE void measure(int64_t query, int64_t row) {
     const double* query_values = batch_.values + query * batch_.padded_width;
     const Value* row_values = reader_.read(row);
-    const double distance = meter_.distance(meter_.sums(query_values, row_values), query_values, row_values);
+    const double distance =
+        meter_.distance(meter_.sums(query_values, row_values), query_values, row_values);
     const int64_t id = segment_.first_id + row;
     if (HWY_UNLIKELY(distance != distance)) return lower_to(batch_.status->first_bad_id, id);
     const Neighbor neighbor{key_of(distance, batch_.float64_result), static_cast<uint64_t>(id)};
@@ -69,7 +73,7 @@ class Measurer {
 /// An item is one piece of one query's rows. Queries vary fastest, so a run's piece stays in cache.
 template <class Value>
 void measure_items(const SegmentView& segment, const Batch& batch, RowChoice rows, int64_t pieces,
-                int64_t begin, int64_t end) {
+                   int64_t begin, int64_t end) {
   Measurer<Value> measurer(segment, batch);
   int64_t measured = 0;
   for (int64_t item = begin; item < end; ++item) {

@@ -14,7 +14,8 @@ HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
 
 template <class Value>
-void measure_tiles(const Pairs& pairs, Formula formula, double sign, Scope scope, int64_t begin, int64_t end) {
+void measure_tiles(const Pairs& pairs, Formula formula, double sign, Scope scope, int64_t begin,
+                   int64_t end) {
   RowReader<Value> a_reader(pairs.a.rows);
   RowReader<Value> b_reader(pairs.b.rows);
   const PairMeter<Value, Value> meter(formula, pairs.a.rows.width, pairs.float64_entries);
@@ -47,10 +48,14 @@ namespace nearmost::cpu {
 void CpuQueue::measure_pairs(const Pairs& pairs, Formula formula, double sign, Scope scope) {
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, pairs.a.rows.dtype, measure_tiles);
   const int64_t tiles = pairs.tile_rows() * pairs.tile_columns();
-  const auto count = static_cast<double>(scope == Scope::all ? pairs.a.rows.count * pairs.b.rows.count : std::accumulate(pairs.doubts, pairs.doubts + tiles, int64_t{0}));
+  const auto count = static_cast<double>(
+      scope == Scope::all ? pairs.a.rows.count * pairs.b.rows.count
+                          : std::accumulate(pairs.doubts, pairs.doubts + tiles, int64_t{0}));
   if (count == 0) return;
-  parallel(tiles, count * (10 + 0.2 * static_cast<double>(pairs.a.rows.width)) / static_cast<double>(tiles),
-           [&](int64_t begin, int64_t end) { kernel(pairs, formula, sign, scope, begin, end); });
+  parallel(
+      tiles,
+      count * (10 + 0.2 * static_cast<double>(pairs.a.rows.width)) / static_cast<double>(tiles),
+      [&](int64_t begin, int64_t end) { kernel(pairs, formula, sign, scope, begin, end); });
 }
 
 }  // namespace nearmost::cpu

@@ -17,7 +17,8 @@ void mirror_bands(void* data, int64_t size, int64_t begin, int64_t end) {
     const int64_t rows = std::min(kSide, size - top);
     for (int64_t left = 0; left <= top; left += kSide) {
       const int64_t columns = std::min(kSide, size - left);
-      for (int64_t j = 0; j < columns; ++j) std::copy_n(entries + (left + j) * size + top, rows, square[j]);
+      for (int64_t j = 0; j < columns; ++j)
+        std::copy_n(entries + (left + j) * size + top, rows, square[j]);
       for (int64_t i = 0; i < rows; ++i) {
         T* line = entries + (top + i) * size + left;
         for (int64_t j = 0, stop = left == top ? i : columns; j < stop; ++j) line[j] = square[j][i];
@@ -30,7 +31,8 @@ void mirror_bands(void* data, int64_t size, int64_t begin, int64_t end) {
 
 void CpuQueue::mirror(void* entries, int64_t size, bool is_float64) {
   const auto kernel = is_float64 ? mirror_bands<double> : mirror_bands<float>;
-  parallel(divide_up(size, kSide), static_cast<double>(size * kSide) / 2, [&](int64_t begin, int64_t end) { kernel(entries, size, begin, end); });
+  parallel(divide_up(size, kSide), static_cast<double>(size * kSide) / 2,
+           [&](int64_t begin, int64_t end) { kernel(entries, size, begin, end); });
 }
 
 }  // namespace nearmost::cpu

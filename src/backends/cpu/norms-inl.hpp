@@ -1,4 +1,5 @@
-// Sums of products over a run of values, and scaling to unit length. Included once per Highway target.
+// Sums of products over a run of values, and scaling to unit length. Included once per Highway
+// target.
 #include "backends/maps.hpp"
 
 #if defined(NEARMOST_CPU_NORMS_INL) == defined(HWY_TARGET_TOGGLE)
@@ -7,7 +8,6 @@
 #else
 #define NEARMOST_CPU_NORMS_INL
 #endif
-
 
 #include <hwy/highway.h>
 
@@ -18,16 +18,22 @@ namespace nearmost::cpu::HWY_NAMESPACE {
 
 /// The sum of (factor * left) * (factor * right), in float64.
 template <class Left, class Right>
-HWY_INLINE double product_of(const Left* left, const Right* right, int64_t width, double factor = 1) {
+HWY_INLINE double product_of(const Left* left, const Right* right, int64_t width,
+                             double factor = 1) {
   constexpr int64_t kChains = 4;
   double sum = 0;
   int64_t column = 0;
   if (width >= kDoubleLanes && factor == 1) {
-    DoubleVector chains[kChains] = {hn::Zero(Doubles()), hn::Zero(Doubles()), hn::Zero(Doubles()), hn::Zero(Doubles())};
+    DoubleVector chains[kChains] = {hn::Zero(Doubles()), hn::Zero(Doubles()), hn::Zero(Doubles()),
+                                    hn::Zero(Doubles())};
     for (; column + kChains * kDoubleLanes <= width; column += kChains * kDoubleLanes) {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < kChains; ++i) {
         const int64_t at = column + i * kDoubleLanes;
+        if (i * kDoubleLanes * sizeof(Left) % 64 == 0) {
+          prefetch_ahead(left + at);
+          prefetch_ahead(right + at);
+        }
         chains[i] = hn::MulAdd(load_doubles(left + at), load_doubles(right + at), chains[i]);
       }
     }
@@ -42,7 +48,8 @@ HWY_INLINE double product_of(const Left* left, const Right* right, int64_t width
 
 template <class Value>
 HWY_INLINE Partial products_in_range(const Value* a, const Value* b, int64_t count) {
-  return sum_in_range<Value>(a == b, [&](double factor) HWY_ATTR { return product_of(a, b, count, factor); });
+  return sum_in_range<Value>(
+      a == b, [&](double factor) HWY_ATTR { return product_of(a, b, count, factor); });
 }
 
 /// `out` may be `values`.

@@ -9,7 +9,6 @@
 #define NEARMOST_CPU_PAIR_INL
 #endif
 
-
 #include <hwy/highway.h>
 
 #include "backends/cpu/rows-inl.hpp"
@@ -29,12 +28,14 @@ struct VectorSums {
   HWY_INLINE void accumulate(DoubleVector queries, DoubleVector rows) {
     const DoubleVector difference = hn::Sub(queries, rows);
     if constexpr (Kind == Metric::euclidean) cross = hn::MulAdd(difference, difference, cross);
-    if constexpr (Kind == Metric::cosine || Kind == Metric::dot) cross = hn::MulAdd(queries, rows, cross);
+    if constexpr (Kind == Metric::cosine || Kind == Metric::dot)
+      cross = hn::MulAdd(queries, rows, cross);
     if constexpr (Kind == Metric::cosine) {
       query = hn::MulAdd(queries, queries, query);
       row = hn::MulAdd(rows, rows, row);
     }
-    if constexpr (Kind == Metric::manhattan || Kind == Metric::jaccard) cross = hn::Add(cross, hn::Abs(difference));
+    if constexpr (Kind == Metric::manhattan || Kind == Metric::jaccard)
+      cross = hn::Add(cross, hn::Abs(difference));
     if constexpr (Kind == Metric::jaccard) query = hn::Add(query, hn::Max(queries, rows));
     if constexpr (Kind == Metric::chebyshev) cross = hn::Max(cross, hn::Abs(difference));
     if constexpr (Kind == Metric::hamming) {
@@ -86,14 +87,20 @@ template <class Query, class Value>
 class PairMeter {
  public:
   PairMeter(Formula formula, int64_t width, bool float64_input)
-      : formula_(formula), width_(width), float64_input_(float64_input),
-        sum_(with_metric(formula.metric, [](auto kind) { return &sum_pair<kind.value, Query, Value>; })) {}
+      : formula_(formula),
+        width_(width),
+        float64_input_(float64_input),
+        sum_(with_metric(formula.metric,
+                         [](auto kind) { return &sum_pair<kind.value, Query, Value>; })) {}
 
-  HWY_INLINE Sums sums(const Query* query, const Value* row) const { return sum_(query, row, width_); }
+  HWY_INLINE Sums sums(const Query* query, const Value* row) const {
+    return sum_(query, row, width_);
+  }
 
   /// For a metric of the sieve's, NaN if a value is not finite.
   HWY_INLINE double distance(const Sums& sums, const Query* query, const Value* row) const {
-    return is_sound(formula_.metric, sums, float64_input_) ? finish(formula_.metric, sums) : rescaled(sums, query, row);
+    return is_sound(formula_.metric, sums, float64_input_) ? finish(formula_.metric, sums)
+                                                           : rescaled(sums, query, row);
   }
 
  private:

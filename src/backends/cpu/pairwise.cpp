@@ -42,9 +42,11 @@ class SideLoader {
     const Matrix& rows = side_.rows;
     if constexpr (std::is_integral_v<Value>) {
       room[count - 1] = 0;
-      std::memcpy(room, rows.row<uint8_t>(row) + first * 4, std::min(count * 4, rows.width - first * 4));
+      std::memcpy(room, rows.row<uint8_t>(row) + first * 4,
+                  std::min(count * 4, rows.width - first * 4));
     } else if (is_plain_) {
-      if (rows.dtype == dtype_of<Value>() && rows.has_plain_rows()) return rows.row<Value>(row) + first;
+      if (rows.dtype == dtype_of<Value>() && rows.has_plain_rows())
+        return rows.row<Value>(row) + first;
       load(row, first, rows.column_stride, count, room);
     } else {
       double wide[kSlabColumns];
@@ -52,20 +54,31 @@ class SideLoader {
       const double weight = method_.weight_of(side_, row);
       const double* centre = method_.centre;
       for (int64_t i = 0; i < count; ++i) {
-        room[i] = static_cast<Value>((wide[i] * weight - (centre != nullptr ? centre[first + i] : 0)) * method_.unit);
+        room[i] = static_cast<Value>(
+            (wide[i] * weight - (centre != nullptr ? centre[first + i] : 0)) * method_.unit);
       }
     }
     return room;
   }
 
+  void prefetch(int64_t row, int64_t first, int64_t count) const {
+    const Matrix& rows = side_.rows;
+    if (row >= rows.count || rows.dtype != dtype_of<Value>() || !rows.has_plain_rows()) return;
+    for (int64_t i = 0; i < count; i += 64 / sizeof(Value))
+      __builtin_prefetch(rows.row<Value>(row) + first + i, 0, 2);
+  }
+
   /// Transposes `rows` rows into panels of `count` lines each. Spare places get zeros.
-  void pack(int64_t first_row, int64_t rows, int64_t first, int64_t count, typename RegisterTile<Value>::Line* panels) const {
+  void pack(int64_t first_row, int64_t rows, int64_t first, int64_t count,
+            typename RegisterTile<Value>::Line* panels) const {
     constexpr int64_t kPanelRows = RegisterTile<Value>::kPanelRows;
-    if (rows % kPanelRows != 0) std::memset(panels + rows / kPanelRows * count, 0, count * sizeof *panels);
+    if (rows % kPanelRows != 0)
+      std::memset(panels + rows / kPanelRows * count, 0, count * sizeof *panels);
     if (!std::is_integral_v<Value> && is_plain_ && side_.rows.stride == 1) {  // already transposed
       for (int64_t column = 0; column < count; ++column) {
         for (int64_t row = 0; row < rows; row += kPanelRows) {
-          load(first_row + row, first + column, 1, std::min(kPanelRows, rows - row), panels[row / kPanelRows * count + column].values.data());
+          load(first_row + row, first + column, 1, std::min(kPanelRows, rows - row),
+               panels[row / kPanelRows * count + column].values.data());
         }
       }
       return;
@@ -74,7 +87,8 @@ class SideLoader {
     for (int64_t row = 0; row < rows; ++row) {
       const Value* values = row_part(first_row + row, first, count, room);
       auto* panel = panels + row / kPanelRows * count;
-      for (int64_t column = 0; column < count; ++column) panel[column].values[row % kPanelRows] = values[column];
+      for (int64_t column = 0; column < count; ++column)
+        panel[column].values[row % kPanelRows] = values[column];
     }
   }
 
@@ -94,30 +108,41 @@ class SideLoader {
 
 /// Ends `count` sums, and returns how many are doubts.
 template <Ending::Kind Form, class Value, class Real, class Entry>
-uint32_t end_sums(const Ending ending, const Value* sums, Real a_total, const Real* b_totals, int64_t count, Entry* HWY_RESTRICT entries) {
+uint32_t end_sums(const Ending& ending, const Value* sums, Real a_total, const Real* b_totals,
+                  int64_t count, Entry* HWY_RESTRICT entries) {
+  const Ender<Form, Real> ender(ending);
   uint32_t doubts = 0;
   for (int64_t j = 0; j < count; ++j) {
-    const Real entry = ending.apply<Form>(static_cast<Real>(sums[j]), a_total + b_totals[j]);
+    const Real entry = ender(static_cast<Real>(sums[j]), a_total + b_totals[j]);
     entries[j] = static_cast<Entry>(entry);
     doubts += entry != entry ? 1 : 0;
   }
   return doubts;
 }
 
-template <Step Kind, class Value>
-HWY_NOINLINE void sum_slab(const Value* const (&strip)[RegisterTile<Value>::kStripRows], const typename RegisterTile<Value>::Line* panel,
-                           int64_t columns, int64_t chain, Value p, typename RegisterTile<Value>::Line* sums) {
+/// Writes `earlier`, unless that is null, plus the sums over a slab's columns.
+template <Step Kind, class Value, class Line = typename RegisterTile<Value>::Line>
+HWY_NOINLINE void sum_slab(const Value* const (&strip)[RegisterTile<Value>::kStripRows],
+                           const Line* panel, int64_t columns, int64_t chain, Value p,
+                           const Line* earlier, Line* out) {
   using Registers = RegisterTile<Value>;
+  constexpr int kSums = Registers::kStripRows * Registers::kVectors;
+  for (int64_t line = 0; earlier != nullptr && line < int64_t{sizeof(Line)} * Registers::kStripRows;
+       line += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(earlier) + line, 1, 2);
+  }
+  Line so_far[Registers::kStripRows];
   for (int64_t begin = 0; begin < columns; begin += chain) {
+    const bool is_last = begin + chain >= columns;
     Registers tile;
-    tile.template run<Kind>(strip, panel, begin, std::min(begin + chain, columns), p);
+    tile.template run<Kind>(strip, panel, begin, is_last ? columns : begin + chain, p);
+    if (begin > 0) tile.template join<Kind>(so_far);
+    if (is_last && earlier != nullptr) tile.template join<Kind>(earlier);
+    Line* to = is_last ? out : so_far;
 #pragma GCC unroll 32
-    for (int at = 0; at < Registers::kStripRows * Registers::kVectors; ++at) {
-      const int i = at / Registers::kVectors;
-      const int v = at % Registers::kVectors;
-      const auto earlier = begin == 0 ? hn::Zero(typename Registers::Lanes()) : sums[i].load(v);
-      sums[i].store(v, Kind == Step::largest ? hn::Max(earlier, tile.sums[i][v]) : hn::Add(earlier, tile.sums[i][v]));
-    }
+    for (int at = 0; at < kSums; ++at)
+      to[at / Registers::kVectors].store(
+          at % Registers::kVectors, tile.sums[at / Registers::kVectors][at % Registers::kVectors]);
   }
 }
 
@@ -135,13 +160,20 @@ class Task {
   using SumSlab = decltype(&sum_slab<Step::largest, Value>);
 
   Task(const Pairs& pairs, const Method& method, const Rectangle& area, SumSlab sum)
-      : pairs_(pairs), method_(method), area_(area), sum_(sum), a_(pairs.a, method), b_(pairs.b, method),
+      : pairs_(pairs),
+        method_(method),
+        area_(area),
+        sum_(sum),
+        a_(pairs.a, method),
+        b_(pairs.b, method),
         width_(std::is_integral_v<Value> ? divide_up(pairs.a.rows.width, 4) : pairs.a.rows.width),
         panels_(divide_up(area.columns, kPanelRows)),
         packed_(std::make_unique_for_overwrite<Line[]>(panels_ * std::min(width_, kSlabColumns))),
-        earlier_(std::make_unique_for_overwrite<Line[]>(width_ > kSlabColumns ? round_up(area.rows, kStripRows) * panels_ : 0)),
+        earlier_(std::make_unique_for_overwrite<Line[]>(
+            width_ > kSlabColumns ? round_up(area.rows, kStripRows) * panels_ : 0)),
         b_totals_(area.columns) {
-    for (int64_t j = 0; j < area.columns; ++j) b_totals_[j] = static_cast<Real>(pairs.b.terms_of(area.column + j).total);
+    for (int64_t j = 0; j < area.columns; ++j)
+      b_totals_[j] = static_cast<Real>(pairs.b.terms_of(area.column + j).total);
   }
 
   void run() {
@@ -158,28 +190,22 @@ class Task {
     const int64_t chain = method_.step == Step::product && method_.ending.of_totals != 0 ? 32 : 128;
     alignas(64) Value room[kStripRows][kSlabColumns];
     const Value* strip[kStripRows] = {};
-    for (int i = 0; i < kStripRows; ++i) strip[i] = i < rows ? a_.row_part(area_.row + row + i, first, columns, room[i]) : strip[0];
+    for (int i = 0; i < kStripRows; ++i)
+      strip[i] = i < rows ? a_.row_part(area_.row + row + i, first, columns, room[i]) : strip[0];
 
     for (int64_t panel = 0; panel < panels_; ++panel) {
-      if (!pairs_.is_wanted((area_.row + row) / kTileRows, (area_.column + panel * kPanelRows) / kTileRows)) continue;
-      Line* earlier = earlier_.get() + (width_ > kSlabColumns ? row * panels_ + panel * kStripRows : 0);
+      if (!pairs_.is_wanted((area_.row + row) / kTileRows,
+                            (area_.column + panel * kPanelRows) / kTileRows))
+        continue;
+      Line* earlier =
+          earlier_.get() + (width_ > kSlabColumns ? row * panels_ + panel * kStripRows : 0);
+      const bool is_last = first + columns == width_;
       Line sums[kStripRows];
-      sum_(strip, packed_.get() + panel * columns, columns, chain, static_cast<Value>(method_.p), sums);
-      if (first > 0) merge(earlier, sums);
-      if (first + columns < width_) {
-        std::copy_n(sums, kStripRows, earlier);
-      } else {
-        for (int64_t i = 0; i < rows; ++i) end(area_.row + row + i, panel * kPanelRows, sums[i]);
-      }
-    }
-  }
-
-  void merge(const Line* earlier, Line* sums) const {
-    const bool is_largest = method_.step == Step::largest;
-    for (int i = 0; i < kStripRows; ++i) {
-      for (int v = 0; v < Registers::kVectors; ++v) {
-        sums[i].store(v, is_largest ? hn::Max(earlier[i].load(v), sums[i].load(v)) : hn::Add(earlier[i].load(v), sums[i].load(v)));
-      }
+      a_.prefetch(area_.row + row + kStripRows + panel, first, panel < kStripRows ? columns : 0);
+      sum_(strip, packed_.get() + panel * columns, columns, chain, static_cast<Value>(method_.p),
+           first > 0 ? earlier : nullptr, is_last ? sums : earlier);
+      for (int64_t i = 0; is_last && i < rows; ++i)
+        end(area_.row + row + i, panel * kPanelRows, sums[i]);
     }
   }
 
@@ -187,12 +213,16 @@ class Task {
     const int64_t j = area_.column + first_column;
     const auto write = [&](auto* entries) {
       return method_.ending.with_kind([&](auto form) {
-        return end_sums<form.value>(method_.ending, sums.values.data(), static_cast<Real>(pairs_.a.terms_of(i).total), &b_totals_[first_column],
-                                    std::min(kPanelRows, area_.columns - first_column), entries + i * pairs_.stride + j);
+        return end_sums<form.value>(
+            method_.ending, sums.values.data(), static_cast<Real>(pairs_.a.terms_of(i).total),
+            &b_totals_[first_column], std::min(kPanelRows, area_.columns - first_column),
+            entries + i * pairs_.stride + j);
       });
     };
-    const uint32_t doubts = pairs_.float64_entries ? write(static_cast<double*>(pairs_.entries)) : write(static_cast<float*>(pairs_.entries));
-    if (doubts != 0 && method_.ending.has_doubts && pairs_.doubts != nullptr) pairs_.doubts_in(i / kTileRows, j / kTileRows) += doubts;
+    const uint32_t doubts = pairs_.float64_entries ? write(static_cast<double*>(pairs_.entries))
+                                                   : write(static_cast<float*>(pairs_.entries));
+    if (doubts != 0 && method_.ending.has_doubts && pairs_.doubts != nullptr)
+      pairs_.doubts_in(i / kTileRows, j / kTileRows) += doubts;
   }
 
   const Pairs& pairs_;
@@ -211,10 +241,11 @@ class Task {
 void run_task(const Pairs& pairs, const Method& method, const Rectangle& area) {
   // Past this width, the chain over the slabs would be too long for float32.
   constexpr int64_t kWidestFloat32 = 32 * kSlabColumns;
-  with_step(method.step, method.float64_sums || pairs.a.rows.width > kWidestFloat32, [&](auto kind, auto value) {
-    using Value = decltype(value);
-    Task<Value>(pairs, method, area, &sum_slab<kind.value, Value>).run();
-  });
+  with_step(method.step, method.float64_sums || pairs.a.rows.width > kWidestFloat32,
+            [&](auto kind, auto value) {
+              using Value = decltype(value);
+              Task<Value>(pairs, method, area, &sum_slab<kind.value, Value>).run();
+            });
 }
 
 }  // namespace nearmost::cpu::HWY_NAMESPACE
@@ -231,25 +262,35 @@ void CpuQueue::pairwise(const Pairs& pairs, const Method& method, Scope scope) {
   const int64_t slowdown = method.step == Step::power ? 32 : (method.float64_sums ? 2 : 1);
   const int64_t column_tiles = scope == Scope::doubted ? 1 : (method.float64_sums ? 2 : 4);
   const int64_t across = divide_up(pairs.tile_columns(), column_tiles);
-  const int64_t tile_terms = (width + 16) * slowdown * kTileRows * std::min(column_tiles * kTileRows, pairs.b.rows.count);
-  const int64_t tallest = scope == Scope::doubted ? 1 : std::clamp<int64_t>(kMostTaskTerms / tile_terms, 1, kMostTaskTiles);
-  const int64_t least_down = std::max(divide_up(pairs.tile_rows(), tallest), divide_up(4 * int64_t{thread_count()}, across));
+  const int64_t tile_terms =
+      (width + 16) * slowdown * kTileRows * std::min(column_tiles * kTileRows, pairs.b.rows.count);
+  const int64_t tallest = scope == Scope::doubted
+                              ? 1
+                              : std::clamp<int64_t>(kMostTaskTerms / tile_terms, 1, kMostTaskTiles);
+  const int64_t least_down = std::max(divide_up(pairs.tile_rows(), tallest),
+                                      divide_up(4 * int64_t{thread_count()}, across));
   const int64_t row_tiles = divide_up(pairs.tile_rows(), least_down);
   const int64_t task_rows = std::min(row_tiles * kTileRows, pairs.a.rows.count);
 
   const auto kernel = NEARMOST_FOR_VECTORS(target_.vectors, run_task);
-  const double task_nanoseconds = 4e9 * static_cast<double>(tile_terms * (task_rows + 32)) / kTileRows / target_.sieve_rate;
-  parallel(divide_up(pairs.tile_rows(), row_tiles) * across, task_nanoseconds, [&](int64_t begin, int64_t end) {
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t tile_row = task / across * row_tiles;
-      const int64_t tile_column = task % across * column_tiles;
-      if (!pairs.is_wanted(tile_row, tile_column + column_tiles - 1)) continue;
-      if (scope == Scope::doubted && pairs.doubts_in(tile_row, tile_column) <= pairs.most_doubts) continue;
-      const int64_t row = tile_row * kTileRows;
-      const int64_t column = tile_column * kTileRows;
-      kernel(pairs, method, {row, column, std::min(task_rows, pairs.a.rows.count - row), std::min(column_tiles * kTileRows, pairs.b.rows.count - column)});
-    }
-  });
+  const double task_nanoseconds =
+      4e9 * static_cast<double>(tile_terms * (task_rows + 32)) / kTileRows / target_.sieve_rate;
+  parallel(divide_up(pairs.tile_rows(), row_tiles) * across, task_nanoseconds,
+           [&](int64_t begin, int64_t end) {
+             for (int64_t task = begin; task < end; ++task) {
+               const int64_t tile_row = task / across * row_tiles;
+               const int64_t tile_column = task % across * column_tiles;
+               if (!pairs.is_wanted(tile_row, tile_column + column_tiles - 1)) continue;
+               if (scope == Scope::doubted &&
+                   pairs.doubts_in(tile_row, tile_column) <= pairs.most_doubts)
+                 continue;
+               const int64_t row = tile_row * kTileRows;
+               const int64_t column = tile_column * kTileRows;
+               kernel(pairs, method,
+                      {row, column, std::min(task_rows, pairs.a.rows.count - row),
+                       std::min(column_tiles * kTileRows, pairs.b.rows.count - column)});
+             }
+           });
 }
 
 }  // namespace nearmost::cpu

@@ -15,7 +15,8 @@ HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
 
 template <class Value>
-void pool_token(bool is_max, const Value* HWY_RESTRICT token, double weight, int64_t width, double* HWY_RESTRICT pooled, double* HWY_RESTRICT lost) {
+void pool_token(bool is_max, const Value* HWY_RESTRICT token, double weight, int64_t width,
+                double* HWY_RESTRICT pooled, double* HWY_RESTRICT lost) {
   if (is_max) {
     for (int64_t i = 0; i < width; ++i) pooled[i] = Pooled<Value>::most(pooled[i], token[i]);
   } else {
@@ -33,7 +34,8 @@ void pool_rows(const Pooling& pooling, int64_t begin, int64_t end) {
   std::vector<double> sums(2 * width);
   for (int64_t row = begin; row < end; ++row) {
     int64_t count = 0;
-    for (int64_t position = 0; position < length; ++position) count += pooling.is_kept(row, position) ? 1 : 0;
+    for (int64_t position = 0; position < length; ++position)
+      count += pooling.is_kept(row, position) ? 1 : 0;
     const TokenWeights weights(pooling.mode, pooling.normalize, count);
     std::fill_n(sums.begin(), width, weights.start());
     std::fill_n(sums.begin() + width, width, 0);
@@ -41,8 +43,10 @@ void pool_rows(const Pooling& pooling, int64_t begin, int64_t end) {
     for (int64_t position = 0, rank = 0; rank < count; ++position) {
       const double weight = pooling.is_kept(row, position) ? weights.of(++rank) : 0;
       if (weight == 0) continue;
-      const Value* token = reader.read(row * pooling.batch_stride + position * pooling.tokens.stride);
-      pool_token(pooling.mode == PoolMode::max, token, weight, width, sums.data(), sums.data() + width);
+      const Value* token =
+          reader.read(row * pooling.batch_stride + position * pooling.tokens.stride);
+      pool_token(pooling.mode == PoolMode::max, token, weight, width, sums.data(),
+                 sums.data() + width);
     }
 
     Value* out = static_cast<Value*>(pooling.out) + row * width;
@@ -59,7 +63,9 @@ namespace nearmost::cpu {
 
 void CpuQueue::pool(const Pooling& pooling) {
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, pooling.tokens.dtype, pool_rows);
-  parallel(pooling.batch, static_cast<double>(pooling.tokens.count + 1) * (4 + 0.2 * static_cast<double>(pooling.tokens.width)),
+  parallel(pooling.batch,
+           static_cast<double>(pooling.tokens.count + 1) *
+               (4 + 0.2 * static_cast<double>(pooling.tokens.width)),
            [&](int64_t begin, int64_t end) { kernel(pooling, begin, end); });
 }
 

@@ -32,6 +32,14 @@ HWY_INLINE DoubleVector load_doubles(const float* values) {
   return hn::PromoteTo(Doubles(), hn::LoadU(hn::Rebind<float, Doubles>(), values));
 }
 
+/// For loops that are bound by memory: the hardware's own prefetching stops at each page's end.
+HWY_INLINE void prefetch_ahead(const void* address) {
+  constexpr uintptr_t kBytesAhead = 4096;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the array, where no pointer may point
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + kBytesAhead));
+}
+
 template <class Vector>
 HWY_INLINE auto sum_of(Vector vector) {
   return hn::GetLane(hn::SumOfLanes(hn::DFromV<Vector>(), vector));

@@ -52,9 +52,11 @@ class Panel {
   void test(const Batch& batch, const float* reaches, int64_t first, int64_t end) const {
     const Floats floats;
     const float* queries[kQueries];
-    for (int i = 0; i < kQueries; ++i) queries[i] = batch.placed + std::min(first + i, end - 1) * batch.padded_width;
+    for (int i = 0; i < kQueries; ++i)
+      queries[i] = batch.placed + std::min(first + i, end - 1) * batch.padded_width;
     Registers tile;
-    tile.run<IsDot ? Step::product : Step::squares>(queries, columns_.data(), 0, segment_.rows.width);
+    tile.run<IsDot ? Step::product : Step::squares>(queries, columns_.data(), 0,
+                                                    segment_.rows.width);
 
 #pragma GCC unroll 8
     for (int i = 0; i < kQueries; ++i) {

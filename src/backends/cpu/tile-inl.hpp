@@ -1,4 +1,5 @@
-// The register tile: a strip of rows against a panel of transposed ones. Included once per Highway target.
+// The register tile: a strip of rows against a panel of transposed ones. Included once per Highway
+// target.
 #include <array>
 
 #include "backends/pairs.hpp"
@@ -41,16 +42,30 @@ class RegisterTile {
 
   /// Sets the sums to those of the columns from `begin` to `end`.
   template <Step Kind>
-  HWY_INLINE void run(const Value* const (&strip)[kStripRows], const Line* panel, int64_t begin, int64_t end, Value p = 0) {
+  HWY_INLINE void run(const Value* const (&strip)[kStripRows], const Line* panel, int64_t begin,
+                      int64_t end, Value p = 0) {
 #pragma GCC unroll 32
-    for (int i = 0; i < kStripRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(Lanes());
+    for (int i = 0; i < kStripRows * kVectors; ++i)
+      sums[i / kVectors][i % kVectors] = hn::Zero(Lanes());
     for (int64_t column = begin; column < end; ++column) {
 #pragma GCC unroll 8
       for (int i = 0; i < kStripRows; ++i) {
         const Vector value = hn::Set(Lanes(), strip[i][column]);
 #pragma GCC unroll 4
-        for (int v = 0; v < kVectors; ++v) sums[i][v] = step<Kind>(sums[i][v], value, panel[column].load(v), p);
+        for (int v = 0; v < kVectors; ++v)
+          sums[i][v] = step<Kind>(sums[i][v], value, panel[column].load(v), p);
       }
+    }
+  }
+
+  /// Takes in the sums of other columns.
+  template <Step Kind>
+  HWY_INLINE void join(const Line* other) {
+#pragma GCC unroll 32
+    for (int at = 0; at < kStripRows * kVectors; ++at) {
+      Vector& sum = sums[at / kVectors][at % kVectors];
+      const Vector more = other[at / kVectors].load(at % kVectors);
+      sum = Kind == Step::largest ? hn::Max(sum, more) : hn::Add(sum, more);
     }
   }
 
@@ -65,7 +80,8 @@ class RegisterTile {
       if constexpr (Kind == Step::squares) return hn::MulAdd(difference, difference, sum);
       if constexpr (Kind == Step::absolute) return hn::Add(sum, hn::Abs(difference));
       if constexpr (Kind == Step::largest) return hn::Max(sum, hn::Abs(difference));
-      if constexpr (Kind == Step::unequal) return hn::IfThenElse(hn::Eq(a, b), sum, hn::Add(sum, hn::Set(Lanes(), 1)));
+      if constexpr (Kind == Step::unequal)
+        return hn::IfThenElse(hn::Eq(a, b), sum, hn::Add(sum, hn::Set(Lanes(), 1)));
       if constexpr (Kind == Step::power) return hn::Add(sum, raise(hn::Abs(difference), p));
     }
   }

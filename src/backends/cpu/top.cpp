@@ -1,5 +1,6 @@
 // group_best and top: the k best scores of each row.
 #include <algorithm>
+#include <limits>
 #include <vector>
 
 #include "backends/cpu/queue.hpp"
@@ -14,6 +15,30 @@
 HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
 
+/// The best key of a run of scores. Plain maxima find it unless there is a NaN, which their sum
+/// shows.
+template <class Value>
+HWY_INLINE KeyFor<Value> best_key(const Value* scores, int64_t count, bool largest) {
+  const hn::ScalableTag<Value> lanes;
+  constexpr int64_t kLanes = hn::MaxLanes(lanes);
+  if (count % kLanes == 0) {
+    const auto sign = hn::Set(lanes, largest ? 1 : -1);
+    auto most = hn::Set(lanes, -std::numeric_limits<Value>::infinity());
+    auto sum = hn::Zero(lanes);
+    for (int64_t i = 0; i < count; i += kLanes) {
+      prefetch_ahead(scores + i);
+      const auto signed_scores = hn::Mul(hn::LoadU(lanes, scores + i), sign);
+      most = hn::Max(most, signed_scores);
+      sum = hn::Add(sum, signed_scores);
+    }
+    if (hn::AllTrue(lanes, hn::Eq(sum, sum)))
+      return rank_key<Value>(hn::GetLane(hn::Mul(hn::MaxOfLanes(lanes, most), sign)), largest);
+  }
+  KeyFor<Value> best = ~KeyFor<Value>{0};
+  for (int64_t i = 0; i < count; ++i) best = std::min(best, rank_key(scores[i], largest));
+  return best;
+}
+
 /// An item is one group of one row.
 template <class Value>
 void find_group_best(const GroupBest& groups, int64_t begin, int64_t end) {
@@ -23,9 +48,7 @@ void find_group_best(const GroupBest& groups, int64_t begin, int64_t end) {
   for (int64_t item = begin, row = begin / per_row, group = begin % per_row; item < end; ++item) {
     const int64_t first = group * groups.group;
     const int64_t count = std::min(groups.group, groups.scores.width - first);
-    const Value* scores = reader.read(row, first, count);
-    KeyFor<Value> best = ~KeyFor<Value>{0};
-    for (int64_t i = 0; i < count; ++i) best = std::min(best, rank_key(scores[i], largest));
+    const KeyFor<Value> best = best_key(reader.read(row, first, count), count, largest);
     static_cast<Value*>(groups.best)[item] = score_of<Value>(best, largest);
     if (++group == per_row) {
       group = 0;
@@ -95,17 +118,20 @@ void top_rows_of(const Top& top, int64_t begin, int64_t end) {
     keeper.restart();
     for (int64_t candidate = 0; candidate < top.candidates(); candidate += run) {
       const int64_t first = top.column_of(row, candidate);
-      for (int64_t column = first, stop = std::min(first + run, top.scores.width); column < stop; ++column) {
+      for (int64_t column = first, stop = std::min(first + run, top.scores.width); column < stop;
+           ++column) {
         keeper.offer(rank_key<RealFor<T>>(value_of(scores[column]), top.largest), column);
       }
     }
     keeper.finish(top.values != nullptr);
-    for (int64_t place = 0; place < top.places; ++place) top.write<T>(row, place, place < top.k ? keeper.column(place) : -1);
+    for (int64_t place = 0; place < top.places; ++place)
+      top.write<T>(row, place, place < top.k ? keeper.column(place) : -1);
   }
 }
 
 void top_rows(const Top& top, int64_t begin, int64_t end) {
-  with_stored_type(top.scores.dtype, [](auto element) { return &top_rows_of<decltype(element)>; })(top, begin, end);
+  with_stored_type(top.scores.dtype, [](auto element) { return &top_rows_of<decltype(element)>; })(
+      top, begin, end);
 }
 
 }  // namespace nearmost::cpu::HWY_NAMESPACE
@@ -116,12 +142,14 @@ namespace nearmost::cpu {
 
 void CpuQueue::group_best(const GroupBest& groups) {
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, groups.scores.dtype, find_group_best);
-  parallel(groups.scores.count * groups.groups(), 4 + 0.2 * static_cast<double>(groups.group), [&](int64_t begin, int64_t end) { kernel(groups, begin, end); });
+  parallel(groups.scores.count * groups.groups(), 4 + 0.2 * static_cast<double>(groups.group),
+           [&](int64_t begin, int64_t end) { kernel(groups, begin, end); });
 }
 
 void CpuQueue::top(const Top& top) {
   const auto kernel = NEARMOST_FOR_VECTORS(target_.vectors, top_rows);
-  parallel(top.scores.count, static_cast<double>(top.candidates() + 30 * top.places), [&](int64_t begin, int64_t end) { kernel(top, begin, end); });
+  parallel(top.scores.count, static_cast<double>(top.candidates() + 30 * top.places),
+           [&](int64_t begin, int64_t end) { kernel(top, begin, end); });
 }
 
 }  // namespace nearmost::cpu

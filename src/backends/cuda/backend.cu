@@ -35,10 +35,10 @@ class CudaBackend final : public Backend {
             .encode_cost = 3,
             .small_job = 100'000'000,
             .sieve_rate = gpu_.multiprocessors * (gpu_.use_wgmma ? 4e12 : 1.5e12),
-.total_bytes = static_cast<int64_t>(properties_.totalGlobalMem),
-.few_rows = 6,
-.row_piece = kRowPiece,
-.tiles_take_any_strides = false};
+            .total_bytes = static_cast<int64_t>(properties_.totalGlobalMem),
+            .few_rows = 6,
+            .row_piece = kRowPiece,
+            .tiles_take_any_strides = false};
   }
 
   DeviceInfo info() const override {

@@ -28,7 +28,8 @@ __global__ void convert_rows(const __grid_constant__ Conversion conversion, int 
         is_good &= convert_element(source[column * from.column_stride], value);
       target[column] = value;
     }
-    if (!is_good && conversion.status != nullptr) lower_to(conversion.status->first_bad_converted, row);
+    if (!is_good && conversion.status != nullptr)
+      lower_to(conversion.status->first_bad_converted, row);
   }
 }
 
@@ -37,21 +38,29 @@ __global__ void scatter_rows(const __grid_constant__ Scatter scatter) {
   const Matrix& to = scatter.to;
   const int64_t at = int64_t{blockIdx.x} * kThreads + threadIdx.x;
   if (at >= to.count * to.width) return;
-  const_cast<T*>(to.row<T>(0))[scatter.axes.offset_of(to, at / to.width) + at % to.width * to.column_stride] = static_cast<const T*>(scatter.from)[at];
+  const_cast<T*>(
+      to.row<T>(0))[scatter.axes.offset_of(to, at / to.width) + at % to.width * to.column_stride] =
+      static_cast<const T*>(scatter.from)[at];
 }
 
 }  // namespace
 
 void CudaQueue::scatter(const Scatter& scatter) {
-  const auto kernel = scatter.to.dtype == DType::float64 ? scatter_rows<double> : scatter_rows<float>;
-  launch("scatter", kernel, {blocks_for(scatter.to.count * scatter.to.width, kThreads), kThreads}, scatter);
+  const auto kernel =
+      scatter.to.dtype == DType::float64 ? scatter_rows<double> : scatter_rows<float>;
+  launch("scatter", kernel, {blocks_for(scatter.to.count * scatter.to.width, kThreads), kThreads},
+         scatter);
 }
 
 void CudaQueue::convert(const Conversion& conversion) {
   constexpr int64_t kMostBlocks = 1 << 20;
   // A transposed matrix's cache lines run across rows, so each warp takes a few columns of several.
-  const int most_lanes = !conversion.from.has_plain_rows() && conversion.from.stride == 1 && conversion.rows.count >= 1024 ? 8 : kThreads;
-  const auto lanes = static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(conversion.to_width / 4, 1, most_lanes)));
+  const int most_lanes = !conversion.from.has_plain_rows() && conversion.from.stride == 1 &&
+                                 conversion.rows.count >= 1024
+                             ? 8
+                             : kThreads;
+  const auto lanes = static_cast<int>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(conversion.to_width / 4, 1, most_lanes)));
   const auto blocks = static_cast<unsigned>(
       std::min(divide_up(conversion.rows.count, kThreads / lanes), kMostBlocks));
   with_conversion(conversion.from.dtype, conversion.to_dtype, [&](auto from, auto to) {

@@ -29,7 +29,8 @@ class Crew {
   __device__ T reduce(T value, Combine combine) const {
     const int lanes = min(size_, kWarp);
     const unsigned mask = kAllLanes >> (kWarp - lanes) << (threadIdx.x % kWarp & -lanes);
-    for (int distance = lanes / 2; distance > 0; distance /= 2) value = combine(value, __shfl_xor_sync(mask, value, distance));
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+      value = combine(value, __shfl_xor_sync(mask, value, distance));
     if (size_ <= kWarp) return value;
 
     __shared__ T by_warp[kWarp];
@@ -38,7 +39,8 @@ class Crew {
     __syncthreads();
     const int warps = size_ / kWarp;
     value = by_warp[threadIdx.x & (warps - 1)];
-    for (int distance = warps / 2; distance > 0; distance /= 2) value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
+    for (int distance = warps / 2; distance > 0; distance /= 2)
+      value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
     return value;
   }
 

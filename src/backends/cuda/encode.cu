@@ -38,7 +38,8 @@ struct TeamRow {
   template <class Visit>
   __device__ void for_each_placed(Visit visit) const {
     for_each_quad(values, frame.width, [&](int64_t column, const Quad<T>& quad) {
-      visit(column, place<float>(quad, weight, centred ? frame.centre : nullptr, column, centred ? frame.unit : 1));
+      visit(column, place<float>(quad, weight, centred ? frame.centre : nullptr, column,
+                                 centred ? frame.unit : 1));
     });
   }
 

@@ -18,7 +18,9 @@ struct TilePlace {
     left = int64_t{blockIdx.x % columns} * kTileRows;
   }
 
-  __device__ bool is_wanted(const Pairs& pairs) const { return pairs.is_wanted(top / kTileRows, left / kTileRows); }
+  __device__ bool is_wanted(const Pairs& pairs) const {
+    return pairs.is_wanted(top / kTileRows, left / kTileRows);
+  }
 };
 
 /// Long sums are kept in the entries themselves between their parts.
@@ -27,25 +29,53 @@ struct Part {
   bool is_last = true;
 };
 
-/// Ends `lines` lines from row `top` on. `a_totals` are theirs.
+/// The totals of a tile's rows, in shared memory.
+template <class Real>
+struct Totals {
+  const Real* a;
+  const Real* b;
+};
+
+/// The total that this thread is to put in shared memory: the first half of the block takes `a`.
+__device__ inline double own_total(const Pairs& pairs, TilePlace tile) {
+  const Side& side = threadIdx.x < kTileRows ? pairs.a : pairs.b;
+  return side
+      .terms_of(min((threadIdx.x < kTileRows ? tile.top : tile.left) + threadIdx.x % kTileRows,
+                    side.rows.count - 1))
+      .total;
+}
+
+/// Ends `lines` lines from row `top` on.
 template <Ending::Kind Form, class Real, class Entry>
-__device__ void end_lines(const Pairs& pairs, const Ending& ending, const Real* sums, const Real* a_totals, int64_t top, int64_t left, int lines, Part part) {
-  constexpr int kLinesAtOnce = kTileThreads / kTileRows;
-  const int column = threadIdx.x % kTileRows;
-  if (left + column >= pairs.b.rows.count) return;
-  const auto b_total = static_cast<Real>(pairs.b.terms_of(left + column).total);
+__device__ void end_lines(const Pairs& pairs, const Ending& ending, const Real* sums,
+                          Totals<Real> totals, int64_t top, int64_t left, int lines, Part part) {
+  constexpr int kLinesAtOnce = kTileThreads / kWarp;
+  const Ender<Form, Real> ender(ending);
+  const int column = threadIdx.x % kWarp * kQuad;
+  const auto columns = static_cast<int>(min(int64_t{kTileRows}, pairs.b.rows.count - left));
   const auto count = static_cast<int>(min(int64_t{lines}, pairs.a.rows.count - top));
-  int line = threadIdx.x / kTileRows;
-  Entry* entry = static_cast<Entry*>(pairs.entries) + (top + line) * pairs.stride + left + column;
+  const int64_t stride = pairs.stride;
+  Entry* const corner = static_cast<Entry*>(pairs.entries) + top * stride + left;
+  const Quad<Real> b_totals = load_padded(totals.b, column);
   uint32_t doubts = 0;
-#pragma unroll 4
-  for (; line < count; line += kLinesAtOnce, entry += kLinesAtOnce * pairs.stride) {
-    const Real sum = sums[line * kSumsStride + column] + (part.has_earlier ? *entry : 0);
-    const Real value = part.is_last ? ending.apply<Form>(sum, a_totals[line] + b_total) : sum;
-    *entry = value;
-    doubts += value != value ? 1 : 0;
+#pragma unroll 2
+  for (int line = threadIdx.x / kWarp; line < count; line += kLinesAtOnce) {
+    Entry* entries = corner + line * stride;
+    const Quad<Real> own = load_padded(sums, line * kSumsStride + column);
+    const Real a_total = totals.a[line];
+    Quad<Entry> quad = part.has_earlier
+                           ? load_quad(entries, column, columns, has_whole_quads(entries, columns))
+                           : Quad<Entry>{};
+#pragma unroll
+    for (int i = 0; i < kQuad; ++i) {
+      const Real sum = own.values[i] + quad.values[i];
+      quad.values[i] = part.is_last ? ender(sum, a_total + b_totals.values[i]) : sum;
+      doubts += isnan(quad.values[i]) && column + i < columns ? 1 : 0;
+    }
+    store_quad(entries, column, columns, quad);
   }
-  if (doubts != 0 && part.is_last && ending.has_doubts && pairs.doubts != nullptr) atomicAdd(&pairs.doubts[blockIdx.x], doubts);
+  if (doubts != 0 && part.is_last && ending.has_doubts && pairs.doubts != nullptr)
+    atomicAdd(&pairs.doubts[blockIdx.x], doubts);
 }
 
 }  // namespace nearmost::cuda

@@ -14,12 +14,16 @@ __global__ void __launch_bounds__(kThreads) inspect_rows(const Inspection inspec
   const T* values = inspection.rows.row<T>(row);
   RowFacts facts;
   for_each_quad(values, inspection.rows.width, [&](int64_t column, const Quad<T>& quad) {
-    const Quad<double> centre = inspection.centre != nullptr ? load_padded(inspection.centre, column) : Quad<double>{};
+    const Quad<double> centre =
+        inspection.centre != nullptr ? load_padded(inspection.centre, column) : Quad<double>{};
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) facts.add(value_of(quad.values[i]), centre.values[i]);
   });
-  const auto least = [](double value) { return team_reduce(value, [](double a, double b) { return fmin(a, b); }); };
-  facts = {team_sum(facts.squares), team_sum(facts.sum), least(facts.least), least(facts.smallest), -least(-facts.largest)};
+  const auto least = [](double value) {
+    return team_reduce(value, [](double a, double b) { return fmin(a, b); });
+  };
+  facts = {team_sum(facts.squares), team_sum(facts.sum), least(facts.least), least(facts.smallest),
+           -least(-facts.largest)};
   if (team_lane() != 0) return;
   inspection.record(row, values, facts, [](uint64_t& field, uint64_t value) {
     if (value < __ldcg(&field)) lower_to(field, value);  // most rows change nothing
@@ -35,9 +39,11 @@ __global__ void count_row_bits(const Inspection inspection) {
 
 void CudaQueue::inspect(const Inspection& inspection) {
   const int64_t rows = inspection.rows.count;
-  if (is_bit_metric(inspection.metric)) return launch("inspect", count_row_bits, {blocks_for(rows, kThreads), kThreads}, inspection);
+  if (is_bit_metric(inspection.metric))
+    return launch("inspect", count_row_bits, {blocks_for(rows, kThreads), kThreads}, inspection);
   with_stored_type(inspection.rows.dtype, [&](auto element) {
-    launch("inspect", inspect_rows<decltype(element)>, {blocks_for(rows, kTeams), kThreads}, inspection);
+    launch("inspect", inspect_rows<decltype(element)>, {blocks_for(rows, kTeams), kThreads},
+           inspection);
   });
 }
 

@@ -26,7 +26,8 @@ __global__ void __launch_bounds__(kThreads) map_quads(ElementMap map) {
   for (int i = 0; i < kQuadsInFlight; ++i) {
     Quad<Real> results;
 #pragma unroll
-    for (int c = 0; c < kQuad; ++c) results.values[c] = map.apply<Kind, Real>(value_of(a[i].values[c]), value_of(b[i].values[c]));
+    for (int c = 0; c < kQuad; ++c)
+      results.values[c] = map.apply<Kind, Real>(value_of(a[i].values[c]), value_of(b[i].values[c]));
     store_quad(static_cast<Real*>(map.out) + start, first + i * kStride, count, results);
   }
 }
@@ -36,7 +37,8 @@ __global__ void __launch_bounds__(kThreads) map_quads(ElementMap map) {
 void CudaQueue::map_elements(const ElementMap& map) {
   with_stored_type(map.dtype, [&](auto element) {
     with_one_of_three(map.kind, [&](auto kind) {
-      launch("map_elements", map_quads<kind.value, decltype(element)>, {blocks_for(map.count, kQuadsInFlight * kStride), kThreads}, map);
+      launch("map_elements", map_quads<kind.value, decltype(element)>,
+             {blocks_for(map.count, kQuadsInFlight * kStride), kThreads}, map);
     });
   });
 }

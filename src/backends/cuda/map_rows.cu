@@ -22,7 +22,8 @@ class Share {
   using Real = RealFor<T>;
 
  public:
-  __device__ Share(const T* piece, int count, Crew crew) : count_(count), first_(crew.member() * kQuad), stride_(crew.size() * kQuad) {
+  __device__ Share(const T* piece, int count, Crew crew)
+      : count_(count), first_(crew.member() * kQuad), stride_(crew.size() * kQuad) {
     Quad<T> quads[kQuads];
     load_quads(piece, first_, stride_, count, has_whole_quads(piece, count), quads);
 #pragma unroll
@@ -51,7 +52,8 @@ class Share {
     for (int quad = 0; quad < kQuads; ++quad) {
       Quad<Real> results;
 #pragma unroll
-      for (int i = 0; i < kQuad; ++i) results.values[i] = values[quad * kQuad + i] * scaling.before * scaling.after;
+      for (int i = 0; i < kQuad; ++i)
+        results.values[i] = values[quad * kQuad + i] * scaling.before * scaling.after;
       store_quad(piece, first_ + quad * stride_, count_, results);
     }
   }
@@ -97,8 +99,10 @@ __global__ void __launch_bounds__(kMostThreads) map_pieces(const RowMap map, int
   Share<T> share(map.a.row<T>(row) + first, count, crew);
   Partial sum;
   if constexpr (Form == Kind::softmax) sum = exponentiate(share, total, crew);
-  if constexpr (Form == Kind::normalize) sum = total != nullptr ? *total : share.product_with(share, true, crew);
-  if constexpr (Form == Kind::dot) sum = share.product_with({map.b.row<T>(row) + first, count, crew}, false, crew);
+  if constexpr (Form == Kind::normalize)
+    sum = total != nullptr ? *total : share.product_with(share, true, crew);
+  if constexpr (Form == Kind::dot)
+    sum = share.product_with({map.b.row<T>(row) + first, count, crew}, false, crew);
 
   auto* out = static_cast<Real*>(map.out);
   if (map.phase == Phase::reduce) {
@@ -106,7 +110,9 @@ __global__ void __launch_bounds__(kMostThreads) map_pieces(const RowMap map, int
   } else if constexpr (Form == Kind::dot) {
     if (crew.member() == 0) out[row] = dot_of(sum);
   } else {
-    share.write(out + row * map.a.width + first, Form == Kind::softmax ? Scaling<Real>{1, 1 / static_cast<Real>(sum.sum)} : to_unit_length<Real>(sum));
+    share.write(out + row * map.a.width + first,
+                Form == Kind::softmax ? Scaling<Real>{1, 1 / static_cast<Real>(sum.sum)}
+                                      : to_unit_length<Real>(sum));
   }
 }
 
@@ -118,7 +124,8 @@ __global__ void __launch_bounds__(kMostThreads) combine_rows(const RowMap map) {
   for (int64_t i = threadIdx.x; i < map.pieces; i += blockDim.x) shift = max(shift, parts[i].shift);
   shift = crew.most(shift);
   double sum = 0;
-  for (int64_t i = threadIdx.x; i < map.pieces; i += blockDim.x) sum += sum_at(map.kind, parts[i], shift);
+  for (int64_t i = threadIdx.x; i < map.pieces; i += blockDim.x)
+    sum += sum_at(map.kind, parts[i], shift);
   const Partial total{crew.sum(sum), shift};
   if (threadIdx.x != 0) return;
   parts[0] = total;
@@ -126,7 +133,8 @@ __global__ void __launch_bounds__(kMostThreads) combine_rows(const RowMap map) {
 }
 
 int power_of_two_for(int64_t wanted, int least) {
-  return static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(wanted, least, kMostThreads)));
+  return static_cast<int>(
+      std::bit_ceil<uint64_t>(std::clamp<int64_t>(wanted, least, kMostThreads)));
 }
 
 }  // namespace
@@ -134,15 +142,18 @@ int power_of_two_for(int64_t wanted, int least) {
 void CudaQueue::map_rows(const RowMap& map) {
   if (map.phase == Phase::combine) {
     const auto kernel = map.a.dtype == DType::float64 ? combine_rows<double> : combine_rows<float>;
-    return launch("map_rows", kernel, {blocks_for(map.a.count, 1), power_of_two_for(map.pieces, kWarp)}, map);
+    return launch("map_rows", kernel,
+                  {blocks_for(map.a.count, 1), power_of_two_for(map.pieces, kWarp)}, map);
   }
   // Crews of fewer than eight lanes would each read only part of a cache line at a time.
   const int64_t quads = divide_up(std::min(map.piece, map.a.width), kQuad);
-  const int crew = power_of_two_for(std::max(divide_up(quads, kQuads), std::min<int64_t>(quads, 8)), 1);
+  const int crew =
+      power_of_two_for(std::max(divide_up(quads, kQuads), std::min<int64_t>(quads, 8)), 1);
   const int threads = crew > kWarp ? crew : kThreadsForSmallCrews;
   with_stored_type(map.a.dtype, [&](auto element) {
     with_one_of_three(map.kind, [&](auto kind) {
-      launch("map_rows", map_pieces<kind.value, decltype(element)>, {blocks_for(map.a.count * map.pieces, threads / crew), threads}, map, crew);
+      launch("map_rows", map_pieces<kind.value, decltype(element)>,
+             {blocks_for(map.a.count * map.pieces, threads / crew), threads}, map, crew);
     });
   });
 }

@@ -37,8 +37,10 @@ __global__ void __launch_bounds__(kMostThreads, 8)
         rows.chosen ? batch.chosen.of(query)[i] : rows.first + number * rows.shift + i;
     const T* row_values = segment.rows.row<T>(row);
     if (is_sparse) team_prefetch(row_values, width);
-    const Sums sums = sum_pair<Kind>([&](int64_t column) { return load_padded(query_values, column); }, row_values, width);
-    const double distance = distance_of(batch.formula, sums, batch.float64_result, query_values, row_values, width);
+    const Sums sums = sum_pair<Kind>(
+        [&](int64_t column) { return load_padded(query_values, column); }, row_values, width);
+    const double distance =
+        distance_of(batch.formula, sums, batch.float64_result, query_values, row_values, width);
     const int64_t id = segment.first_id + row;
     const Neighbor neighbor{key_of(distance, batch.float64_result), static_cast<uint64_t>(id)};
     if (distance != distance) {
@@ -65,7 +67,8 @@ void CudaQueue::measure(const SegmentView& segment, const Batch& batch, RowChoic
   const dim3 blocks(blocks_for(batch.queries.count, 1), blocks_for(shares, 1));
   with_stored_type(segment.rows.dtype, [&](auto element) {
     with_metric(batch.formula.metric, [&](auto kind) {
-      launch("measure", measure_rows<kind.value, decltype(element)>, {blocks, threads}, segment, batch, rows);
+      launch("measure", measure_rows<kind.value, decltype(element)>, {blocks, threads}, segment,
+             batch, rows);
     });
   });
 }

@@ -17,12 +17,14 @@ __global__ void __launch_bounds__(kThreads) mirror_squares(void* data, int64_t s
   const int across = threadIdx.x % kSide;
 #pragma unroll
   for (int down = threadIdx.x / kSide; down < kSide; down += kThreads / kSide) {
-    if (top + across < size && left + down < size) square[down][across] = entries[(left + down) * size + top + across];
+    if (top + across < size && left + down < size)
+      square[down][across] = entries[(left + down) * size + top + across];
   }
   __syncthreads();
 #pragma unroll
   for (int down = threadIdx.x / kSide; down < kSide; down += kThreads / kSide) {
-    if (top + down < size && left + across < top + down) entries[(top + down) * size + left + across] = square[across][down];
+    if (top + down < size && left + across < top + down)
+      entries[(top + down) * size + left + across] = square[across][down];
   }
 }
 
@@ -30,7 +32,8 @@ __global__ void __launch_bounds__(kThreads) mirror_squares(void* data, int64_t s
 
 void CudaQueue::mirror(void* entries, int64_t size, bool is_float64) {
   const unsigned squares = blocks_for(size, kSide);
-  launch("mirror", is_float64 ? mirror_squares<double> : mirror_squares<float>, {{squares, squares}, kThreads}, entries, size);
+  launch("mirror", is_float64 ? mirror_squares<double> : mirror_squares<float>,
+         {{squares, squares}, kThreads}, entries, size);
 }
 
 }  // namespace nearmost::cuda

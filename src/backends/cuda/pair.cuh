@@ -13,24 +13,32 @@ __device__ Sums sum_pair(QueryQuad query_quad, const T* row, int64_t width) {
   for_each_quad(row, width, [&](int64_t column, const Quad<T>& quad) {
     const auto queries = query_quad(column);
 #pragma unroll
-    for (int i = 0; i < kQuad; ++i) accumulate(Kind, value_of(queries.values[i]), value_of(quad.values[i]), sums);
+    for (int i = 0; i < kQuad; ++i)
+      accumulate(Kind, value_of(queries.values[i]), value_of(quad.values[i]), sums);
   });
-  sums.cross = Kind == Metric::chebyshev ? team_reduce(sums.cross, [](double a, double b) { return fmax(a, b); }) : team_sum(sums.cross);
-  if (Kind == Metric::cosine || Kind == Metric::jaccard || is_bit_metric(Kind)) sums.query = team_sum(sums.query);
+  sums.cross = Kind == Metric::chebyshev
+                   ? team_reduce(sums.cross, [](double a, double b) { return fmax(a, b); })
+                   : team_sum(sums.cross);
+  if (Kind == Metric::cosine || Kind == Metric::jaccard || is_bit_metric(Kind))
+    sums.query = team_sum(sums.query);
   if (Kind == Metric::cosine) sums.row = team_sum(sums.row);
   return sums;
 }
 
 // Out of line, so that this rare case costs the usual one no registers.
 template <class Q, class T>
-__device__ __noinline__ double measure_rescaled(Formula formula, Sums sums, const Q* query, const T* row, int64_t width) {
+__device__ __noinline__ double measure_rescaled(Formula formula, Sums sums, const Q* query,
+                                                const T* row, int64_t width) {
   return rescaled_distance(formula, sums, query, row, width);
 }
 
 /// For a metric of the sieve's, NaN if a value is not finite.
 template <class Q, class T>
-__device__ double distance_of(Formula formula, const Sums& sums, bool float64_input, const Q* query, const T* row, int64_t width) {
-  return is_sound(formula.metric, sums, float64_input) ? finish(formula.metric, sums) : measure_rescaled(formula, sums, query, row, width);
+__device__ double distance_of(Formula formula, const Sums& sums, bool float64_input, const Q* query,
+                              const T* row, int64_t width) {
+  return is_sound(formula.metric, sums, float64_input)
+             ? finish(formula.metric, sums)
+             : measure_rescaled(formula, sums, query, row, width);
 }
 
 }  // namespace nearmost::cuda

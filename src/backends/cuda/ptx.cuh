@@ -26,7 +26,8 @@ __device__ __forceinline__ void mma(int* sums, const uint32_t (&queries)[4], uin
 }
 
 /// The same for float16, over 16 columns.
-__device__ __forceinline__ void mma_half(float (&sums)[4], const uint32_t (&a)[4], uint32_t b_low, uint32_t b_high) {
+__device__ __forceinline__ void mma_half(float (&sums)[4], const uint32_t (&a)[4], uint32_t b_low,
+                                         uint32_t b_high) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])

@@ -63,12 +63,16 @@ void CudaQueue::copy(void* to, const void* from, int64_t bytes) {
 }
 
 void CudaQueue::copy_rows(const RowCopy& rows) {
-  if (rows.to_pitch == rows.row_bytes || rows.rows == 1) return copy(rows.to, rows.from, rows.rows * rows.row_bytes);
+  if (rows.to_pitch == rows.row_bytes || rows.rows == 1)
+    return copy(rows.to, rows.from, rows.rows * rows.row_bytes);
   const OnDevice current(gpu_.index);
   const int64_t at_once = rows.to_pitch <= INT32_MAX ? rows.rows : 1;  // the driver limits a pitch
   for (int64_t row = 0; row < rows.rows; row += at_once) {
-    check(cudaMemcpy2DAsync(static_cast<char*>(rows.to) + row * rows.to_pitch, at_once > 1 ? rows.to_pitch : rows.row_bytes,
-                            static_cast<const char*>(rows.from) + row * rows.row_bytes, rows.row_bytes, rows.row_bytes, at_once, cudaMemcpyDefault, stream_), "copying");
+    check(cudaMemcpy2DAsync(static_cast<char*>(rows.to) + row * rows.to_pitch,
+                            at_once > 1 ? rows.to_pitch : rows.row_bytes,
+                            static_cast<const char*>(rows.from) + row * rows.row_bytes,
+                            rows.row_bytes, rows.row_bytes, at_once, cudaMemcpyDefault, stream_),
+          "copying");
   }
   wait();
 }

@@ -89,7 +89,8 @@ class CudaQueue final : public Queue {
   /// more where few items would leave the chip idle.
   int threads_per_item(int64_t count, int64_t wanted, int most) const;
 
-  /// `run(scratch, bytes)` is one of CUB's algorithms, which with no scratch only says how much it needs.
+  /// `run(scratch, bytes)` is one of CUB's algorithms, which with no scratch only says how much it
+  /// needs.
   template <class Run>
   void run_cub(const char* name, Run run) {
     const OnDevice current(gpu_.index);

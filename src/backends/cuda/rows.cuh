@@ -60,10 +60,11 @@ __device__ Quad<T> load_quad(const T* row, int64_t column, int64_t width, bool w
   return quad;
 }
 
-/// Loads quads that are `stride` columns apart. One branch is around them all, so that the loads are
-/// issued together.
+/// Loads quads that are `stride` columns apart. One branch is around them all, so that the loads
+/// are issued together.
 template <class T, int Count>
-__device__ __forceinline__ void load_quads(const T* row, int64_t first, int stride, int64_t width, bool whole_quads, Quad<T> (&quads)[Count]) {
+__device__ __forceinline__ void load_quads(const T* row, int64_t first, int stride, int64_t width,
+                                           bool whole_quads, Quad<T> (&quads)[Count]) {
   const auto load_all = [&](bool whole) {
 #pragma unroll
     for (int i = 0; i < Count; ++i) quads[i] = load_quad(row, first + i * stride, width, whole);
@@ -120,7 +121,8 @@ __device__ void for_each_quad(const T* row, int64_t width, Visit visit) {
 
 /// (weight * row - centre) * unit. The centre is padded, or null.
 template <class Value, class T>
-__device__ Quad<Value> place(const Quad<T>& quad, double weight, const double* centre, int64_t column, double unit) {
+__device__ Quad<Value> place(const Quad<T>& quad, double weight, const double* centre,
+                             int64_t column, double unit) {
   const Quad<double> origin = centre != nullptr ? load_padded(centre, column) : Quad<double>{};
   Quad<Value> placed;
 #pragma unroll

@@ -31,7 +31,8 @@ __device__ void load(const SegmentView& segment, const Batch& batch, int64_t fir
     if (number != kNoRow && shared.allowances[line] != kWildRadius) {
       const T* row = segment.rows.row<T>(number);
       const Quad<T> quad = load_quad(row, column, width, has_whole_quads(row, width));
-      placed = place<float>(quad, segment.weight(number), segment.frame.centre, column, segment.frame.unit);
+      placed = place<float>(quad, segment.weight(number), segment.frame.centre, column,
+                            segment.frame.unit);
     }
     shared.rows[line][team_lane()] = placed;
   }
@@ -45,8 +46,8 @@ __device__ void test(const SegmentView& segment, const Batch& batch, int64_t fir
   for (int i = 0; i < kSide; ++i) {
 #pragma unroll
     for (int j = 0; j < kSide; ++j) {
-      const float bound = direct_bound(segment.frame, shared.reaches[a_line(i)],
-                                       shared.allowances[b_line(j)]);
+      const float bound =
+          direct_bound(segment.frame, shared.reaches[a_line(i)], shared.allowances[b_line(j)]);
       if ((IsDot ? -sums[i][j] : sums[i][j]) <= bound) kept |= uint64_t{1} << (i * kSide + j);
     }
   }
@@ -83,7 +84,8 @@ __global__ void __launch_bounds__(kThreads, 2)
     __syncthreads();
     load<T>(segment, batch, first_query, start, shared);
     __syncthreads();
-    accumulate_tile<IsDot ? Step::product : Step::squares>(shared.queries, shared.rows, width - start, 0.0F, sums);
+    accumulate_tile<IsDot ? Step::product : Step::squares>(shared.queries, shared.rows,
+                                                           width - start, 0.0F, sums);
   }
   test<IsDot>(segment, batch, first_query, shared, sums);
 }
@@ -94,7 +96,8 @@ void CudaQueue::scan(const SegmentView& segment, const Batch& batch, TileRange t
   const unsigned query_tiles = blocks_for(batch.queries.count, kTileRows);
   with_stored_type(segment.rows.dtype, [&](auto element) {
     using T = decltype(element);
-    const auto kernel = segment.frame.metric == Metric::dot ? scan_tiles<true, T> : scan_tiles<false, T>;
+    const auto kernel =
+        segment.frame.metric == Metric::dot ? scan_tiles<true, T> : scan_tiles<false, T>;
     launch("scan", kernel, {blocks_for(query_tiles * tiles.count, 1), kThreads}, segment, batch,
            tiles.first, query_tiles);
   });

@@ -49,7 +49,8 @@ __global__ void __launch_bounds__(kMostThreads) select_best(Batch batch) {
   const uint32_t room = kPerThread * blockDim.x;
   for (uint32_t first = 0; first < total; first += room) {
     const auto count = static_cast<int>(min(room, total - first));
-    for (int i = threadIdx.x; i < count; i += blockDim.x) sorted[i] = batch.found.of(query)[first + i];
+    for (int i = threadIdx.x; i < count; i += blockDim.x)
+      sorted[i] = batch.found.of(query)[first + i];
     sort_in_block(sorted, count);
     merge_into(batch.best + query * batch.k, batch.k, sorted, count);
   }
@@ -59,7 +60,8 @@ __global__ void __launch_bounds__(kMostThreads) select_best(Batch batch) {
 }  // namespace
 
 void CudaQueue::select(const Batch& batch) {
-  const int threads = threads_per_item(batch.queries.count, divide_up(batch.needed(), kPerThread), kMostThreads);
+  const int threads =
+      threads_per_item(batch.queries.count, divide_up(batch.needed(), kPerThread), kMostThreads);
   const int shared_bytes = kPerThread * threads * static_cast<int>(sizeof(Neighbor));
   launch("select", select_best, {blocks_for(batch.queries.count, 1), threads, shared_bytes}, batch);
 }

@@ -46,7 +46,8 @@ __global__ void __launch_bounds__(kMostThreads)
   const uint32_t chosen = batch.to_choose(alive, all);
   const Ranked* ranked = batch.ranking_room(query);
   const auto key_at = [&](int64_t i) { return Keyed<uint32_t>{key_of(ranked[i]), true}; };
-  const auto cutoff = chosen < alive ? shared.select.find<uint32_t>(alive, chosen, 32, key_at) : Cutoff<uint32_t>{~0U, alive};
+  const auto cutoff = chosen < alive ? shared.select.find<uint32_t>(alive, chosen, 32, key_at)
+                                     : Cutoff<uint32_t>{~0U, alive};
 
   for (uint32_t i = threadIdx.x; i < alive; i += blockDim.x) {
     const Ranked item = ranked[i];

@@ -20,15 +20,18 @@ __global__ void __launch_bounds__(kThreads) sift_entries(Batch batch, Sift sift)
 #pragma unroll
   for (int i = 0; i < kInFlight; ++i) {
     const int64_t column = first + i * kThreads;
-    if (column < columns && Sift::keeps(entries[i], bar)) append(batch.chosen, query, static_cast<uint32_t>(sift.first_row + column));
+    if (column < columns && Sift::keeps(entries[i], bar))
+      append(batch.chosen, query, static_cast<uint32_t>(sift.first_row + column));
   }
 }
 
 }  // namespace
 
 void CudaQueue::sift(const Batch& batch, const Sift& sift) {
-  const dim3 blocks(blocks_for(batch.queries.count, 1), blocks_for(sift.pairs.b.rows.count, kThreads * kInFlight));
-  launch("sift", sift.pairs.float64_entries ? sift_entries<double> : sift_entries<float>, {blocks, kThreads}, batch, sift);
+  const dim3 blocks(blocks_for(batch.queries.count, 1),
+                    blocks_for(sift.pairs.b.rows.count, kThreads * kInFlight));
+  launch("sift", sift.pairs.float64_entries ? sift_entries<double> : sift_entries<float>,
+         {blocks, kThreads}, batch, sift);
 }
 
 }  // namespace nearmost::cuda

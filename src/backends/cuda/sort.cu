@@ -26,7 +26,8 @@ void CudaQueue::sort(uint64_t* keys, uint32_t* order, int64_t count) {
          items);
 
   run_cub("sort", [&](void* scratch, size_t& bytes) {
-    return cub::DeviceRadixSort::SortPairs(scratch, bytes, copies, keys, numbers, order, items, 0, kSortKeyBits, stream_);
+    return cub::DeviceRadixSort::SortPairs(scratch, bytes, copies, keys, numbers, order, items, 0,
+                                           kSortKeyBits, stream_);
   });
 }
 

@@ -7,7 +7,8 @@
 
 namespace nearmost::cuda {
 
-/// The lowest keys, as many as were asked for, are those below `key` and `ties` of those equal to it.
+/// The lowest keys, as many as were asked for, are those below `key` and `ties` of those equal to
+/// it.
 template <class Key>
 struct Cutoff {
   static constexpr uint64_t kAll = ~uint64_t{0};
@@ -25,18 +26,17 @@ struct Keyed {
 /// Calls `visit(i, item_at(i))` for this thread's share of `count` items, loading several at once.
 template <class ItemAt, class Visit>
 __device__ void for_each_item(int64_t count, ItemAt item_at, Visit visit) {
-  constexpr int kInFlight = 4;
-  for (int64_t first = threadIdx.x; first < count; first += kInFlight * blockDim.x) {
+  constexpr int kInFlight = sizeof(item_at(0)) <= 8 ? 8 : 4;
+  const int threads = blockDim.x;
+  int64_t first = threadIdx.x;
+  for (; first + (kInFlight - 1) * threads < count; first += kInFlight * threads) {
     decltype(item_at(0)) items[kInFlight];
 #pragma unroll
-    for (int i = 0; i < kInFlight; ++i) {
-      if (first + i * blockDim.x < count) items[i] = item_at(first + i * blockDim.x);
-    }
+    for (int i = 0; i < kInFlight; ++i) items[i] = item_at(first + i * threads);
 #pragma unroll
-    for (int i = 0; i < kInFlight; ++i) {
-      if (first + i * blockDim.x < count) visit(first + i * blockDim.x, items[i]);
-    }
+    for (int i = 0; i < kInFlight; ++i) visit(first + i * threads, items[i]);
   }
+  for (; first < count; first += threads) visit(first, item_at(first));
 }
 
 /// A radix selection, from the top digit down. It lives in shared memory.

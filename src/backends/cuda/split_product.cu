@@ -5,6 +5,10 @@
 #include <cuda_fp16.h>
 #include <cuda_pipeline_primitives.h>
 
+#include <algorithm>
+#include <bit>
+
+#include "backends/cuda/crew.cuh"
 #include "backends/cuda/ending.cuh"
 
 namespace nearmost::cuda {
@@ -16,11 +20,13 @@ struct alignas(16) SplitLine {
   Quad<__half> low[kLineQuads];
 };
 
-/// `lost` and `size` are in the scaled units.
-struct SplitTerms {
+/// A scaled row's peak is below this.
+constexpr float kScaledPeak = 0x1p15F;
+
+struct alignas(8) SplitTerms {
   float unscale;  ///< NaN for a row too large, too small or not finite, whose entries are doubts
-  float lost;     ///< the greatest error of a value so far below the peak that 22 bits were not kept
-  float size;     ///< the sum of the magnitudes
+  /// The scaled errors of the values so far below the peak that 22 bits were not kept, summed.
+  float lost;
 };
 
 struct SplitRows {
@@ -29,19 +35,31 @@ struct SplitRows {
   int stages;
 };
 
-constexpr int kSplitThreads = 256;
+constexpr int kSplitThreads = 512;
+constexpr int kSplitQuads = 4;
 
 template <class T>
-__global__ void __launch_bounds__(kSplitThreads) split_rows(const Side side, const Method method, SplitRows split) {
-  const int64_t row = int64_t{blockIdx.x} * (kSplitThreads / kTeamLanes) + team_in_block();
+__global__ void __launch_bounds__(kSplitThreads)
+    split_rows(const Side side, const Method method, SplitRows split, int crew_size) {
+  const Crew crew(crew_size);
+  const int64_t row = int64_t{blockIdx.x} * (blockDim.x / crew_size) + threadIdx.x / crew_size;
   if (row >= side.rows.count) return;
   const auto for_each_placed = [&](auto visit) {
     const double weight = method.weight_of(side, row);
-    for_each_quad(side.rows.row<T>(row), side.rows.width, [&](int64_t column, const Quad<T>& quad) {
-      visit(column, place<float>(quad, weight, method.centre, column, 1));
-    });
+    const T* values = side.rows.row<T>(row);
+    const int stride = crew_size * kQuad;
+    const int64_t end = int64_t{split.stages} * kColumnPadding;
+    for (int64_t first = crew.member() * kQuad; first < end; first += kSplitQuads * stride) {
+      Quad<T> quads[kSplitQuads];
+      load_quads(values, first, stride, side.rows.width, has_whole_quads(values, side.rows.width),
+                 quads);
+#pragma unroll
+      for (int i = 0; i < kSplitQuads; ++i) {
+        const int64_t column = first + i * stride;
+        if (column < end) visit(column, place<float>(quads[i], weight, method.centre, column, 1));
+      }
+    }
   };
-  const auto team_max = [](float value) { return team_reduce(value, [](float a, float b) { return fmaxf(a, b); }); };
 
   float peak = 0;
   float size = 0;
@@ -52,8 +70,8 @@ __global__ void __launch_bounds__(kSplitThreads) split_rows(const Side side, con
       size += fabsf(value);
     }
   });
-  peak = team_max(peak);
-  size = team_sum(size);
+  peak = crew.most(peak);
+  size = crew.sum(size);
   const bool is_tame = size == 0 || (peak > 0x1p-45F && size < 0x1p60F);
   const float scale = size > 0 && is_tame ? ldexpf(1, 14 - ilogbf(peak)) : 1;
 
@@ -68,15 +86,17 @@ __global__ void __launch_bounds__(kSplitThreads) split_rows(const Side side, con
       const float rest = value - __half2float(high.values[i]);
       low.values[i] = __float2half_rn(rest);
       // The least positive float stands for a value that the scaling itself took to zero.
-      const float error = value == 0 && placed.values[i] != 0 ? 0x1p-126F : fabsf(rest - __half2float(low.values[i]));
-      if (error > fabsf(value) * 0x1p-22F) lost = fmaxf(lost, error);
+      const float error = value == 0 && placed.values[i] != 0
+                              ? 0x1p-126F
+                              : fabsf(rest - __half2float(low.values[i]));
+      if (error > fabsf(value) * 0x1p-22F) lost += error;
     }
     SplitLine& line = split.lines[row * split.stages + column / kColumnPadding];
-    line.high[team_lane()] = high;
-    line.low[team_lane()] = low;
+    line.high[column / kQuad % kLineQuads] = high;
+    line.low[column / kQuad % kLineQuads] = low;
   });
-  lost = team_max(lost);
-  if (team_lane() == 0) split.terms[row] = {is_tame ? 1 / scale : NAN, lost, size * scale};
+  lost = crew.sum(lost);
+  if (crew.member() == 0) split.terms[row] = {is_tame ? 1 / scale : NAN, lost};
 }
 
 // Eight warps, two down and four across, each with 64 by 32 pairs.
@@ -97,6 +117,7 @@ struct Shared {
     float sums[kTileRows * kSumsStride];
   };
   SplitTerms terms[2][kTileRows];
+  float totals[2 * kTileRows];
 };
 
 /// One thread's part in copying one side's lines to the stages.
@@ -106,8 +127,10 @@ class LineCopier {
 
  public:
   __device__ LineCopier(const SplitRows& split, int64_t first, int64_t rows)
-      : first_(reinterpret_cast<const uint4*>(split.lines + first * split.stages) + threadIdx.x % kChunks),
-        stages_(split.stages), last_line_(min(rows - first, int64_t{kTileRows}) - 1) {}
+      : first_(reinterpret_cast<const uint4*>(split.lines + first * split.stages) +
+               threadIdx.x % kChunks),
+        stages_(split.stages),
+        last_line_(min(rows - first, int64_t{kTileRows}) - 1) {}
 
   __device__ void copy(int stage, StageLines& to) const {
     const int chunk = threadIdx.x % kChunks;
@@ -115,7 +138,9 @@ class LineCopier {
 #pragma unroll
     for (int turn = 0; turn < kTileRows / kLinesAtOnce; ++turn) {
       const int line = turn * kLinesAtOnce + threadIdx.x / kChunks;
-      __pipeline_memcpy_async(&to[line][chunk ^ line % 8], first_ + (int64_t{min(line, last_line_)} * stages_ + stage) * kChunks, sizeof(uint4));
+      __pipeline_memcpy_async(&to[line][chunk ^ line % 8],
+                              first_ + (int64_t{min(line, last_line_)} * stages_ + stage) * kChunks,
+                              sizeof(uint4));
     }
   }
 
@@ -136,12 +161,14 @@ struct Operands {
 #pragma unroll
     for (int i = 0; i < kDown; ++i) {
       const int line = (warp / kWarpsAcross * kDown + i) * 16 + lane % 16;
-      ptx::load_matrices(a[i], ptx::shared_address(&stage[0][line][(first_chunk + lane / 16) ^ lane % 8]));
+      ptx::load_matrices(
+          a[i], ptx::shared_address(&stage[0][line][(first_chunk + lane / 16) ^ lane % 8]));
     }
 #pragma unroll
     for (int j = 0; j < kAcross / 2; ++j) {
       const int line = (warp % kWarpsAcross * kAcross + 2 * j + lane / 16) * 8 + lane % 8;
-      ptx::load_matrices(b[j], ptx::shared_address(&stage[1][line][(first_chunk + lane / 8 % 2) ^ lane % 8]));
+      ptx::load_matrices(
+          b[j], ptx::shared_address(&stage[1][line][(first_chunk + lane / 8 % 2) ^ lane % 8]));
     }
   }
 };
@@ -150,14 +177,17 @@ __device__ __forceinline__ void multiply(const Operands& left, const Operands& r
 #pragma unroll
   for (int i = 0; i < kDown; ++i) {
 #pragma unroll
-    for (int j = 0; j < kAcross; ++j) ptx::mma_half(sums[i][j], left.a[i], right.b[j / 2][j % 2 * 2], right.b[j / 2][j % 2 * 2 + 1]);
+    for (int j = 0; j < kAcross; ++j)
+      ptx::mma_half(sums[i][j], left.a[i], right.b[j / 2][j % 2 * 2],
+                    right.b[j / 2][j % 2 * 2 + 1]);
   }
 }
 
 /// Tensor cores truncate as they add. So the small products go in first, and after each stage the
 /// sums move to `totals` with proper rounding, leaving only that rounding's error behind.
 template <bool HighOnly>
-__device__ __forceinline__ void multiply_stage(const StageLines (&stage)[2], Sums& sums, Sums& totals) {
+__device__ __forceinline__ void multiply_stage(const StageLines (&stage)[2], Sums& sums,
+                                               Sums& totals) {
   Operands high[kSteps];
 #pragma unroll
   for (int step = 0; step < kSteps; ++step) {
@@ -185,23 +215,37 @@ __device__ __forceinline__ void multiply_stage(const StageLines (&stage)[2], Sum
 
 /// Undoes the scaling. A plain product is a doubt if what the split lost could matter beside it.
 __device__ __forceinline__ void lay_out(const Sums& sums, bool checks_loss, Shared& shared) {
+  constexpr float kAllowedShare = 0x1p-18F;
   const int lane = threadIdx.x % kWarp;
   const int warp = threadIdx.x / kWarp;
+  const int first_line = warp / kWarpsAcross * kDown * 16 + lane / 4;
+  const int first_column = warp % kWarpsAcross * kAcross * 8 + lane % 4 * 2;
+  SplitTerms across[kAcross][2];
 #pragma unroll
-  for (int at = 0; at < kDown * kAcross * 4; ++at) {
-    const int line = (warp / kWarpsAcross * kDown + at / 16) * 16 + at % 4 / 2 * 8 + lane / 4;
-    const int column = (warp % kWarpsAcross * kAcross + at / 4 % 4) * 8 + lane % 4 * 2 + at % 2;
-    const SplitTerms a = shared.terms[0][line];
-    const SplitTerms b = shared.terms[1][column];
-    const float sum = sums[at / 16][at / 4 % 4][at % 4];
-    const bool is_doubt = checks_loss && a.lost * b.size + b.lost * a.size > fabsf(sum) * 0x1p-18F;
-    shared.sums[line * kSumsStride + column] = is_doubt ? NAN : sum * (a.unscale * b.unscale);
+  for (int at = 0; at < 2 * kAcross; ++at)
+    across[at / 2][at % 2] = shared.terms[1][first_column + at / 2 * 8 + at % 2];
+#pragma unroll
+  for (int i = 0; i < 2 * kDown; ++i) {
+    const SplitTerms a = shared.terms[0][first_line + 8 * i];
+    const auto unscaled = [&](float sum, SplitTerms b) {
+      const bool is_doubt =
+          checks_loss && a.lost + b.lost > fabsf(sum) * (kAllowedShare / kScaledPeak);
+      return is_doubt ? NAN : sum * (a.unscale * b.unscale);
+    };
+#pragma unroll
+    for (int j = 0; j < kAcross; ++j) {
+      const float* pair = &sums[i / 2][j][i % 2 * 2];
+      *reinterpret_cast<float2*>(
+          &shared.sums[(first_line + 8 * i) * kSumsStride + first_column + 8 * j]) = {
+          unscaled(pair[0], across[j][0]), unscaled(pair[1], across[j][1])};
+    }
   }
 }
 
 template <bool HighOnly>
 __global__ void __launch_bounds__(kTileThreads, HighOnly ? 2 : 1)
-    multiply_tiles(const Pairs pairs, const Ending ending, SplitRows a, SplitRows b, bool checks_loss) {
+    multiply_tiles(const __grid_constant__ Pairs pairs, const Ending ending, SplitRows a,
+                   SplitRows b, bool checks_loss) {
   extern __shared__ Shared shared_memory[];
   Shared& shared = shared_memory[0];
   const TilePlace tile(pairs);
@@ -217,9 +261,10 @@ __global__ void __launch_bounds__(kTileThreads, HighOnly ? 2 : 1)
   for (int stage = 0; stage < kStages - 1; ++stage) copy(stage);
 
   const int side = threadIdx.x / kTileRows;
-  const int64_t row = min((side == 0 ? tile.top : tile.left) + threadIdx.x % kTileRows, (side == 0 ? pairs.a : pairs.b).rows.count - 1);
+  const int64_t row = min((side == 0 ? tile.top : tile.left) + threadIdx.x % kTileRows,
+                          (side == 0 ? pairs.a : pairs.b).rows.count - 1);
   shared.terms[side][threadIdx.x % kTileRows] = (side == 0 ? a : b).terms[row];
-  const float a_total = side == 0 ? pairs.a.terms_of(row).total : 0;
+  shared.totals[threadIdx.x] = own_total(pairs, tile);
 
   Sums sums = {};
   Sums totals = {};
@@ -232,13 +277,14 @@ __global__ void __launch_bounds__(kTileThreads, HighOnly ? 2 : 1)
 
   __syncthreads();
   lay_out(HighOnly ? sums : totals, checks_loss, shared);
-  float* a_totals = shared.sums + kTileRows * kSumsStride;  // the stages are larger than the sums
-  if (side == 0) a_totals[threadIdx.x] = a_total;
+  const Totals<float> row_totals{shared.totals, shared.totals + kTileRows};
   __syncthreads();
   if (ending.kind == Ending::Kind::root) {
-    end_lines<Ending::Kind::root, float, float>(pairs, ending, shared.sums, a_totals, tile.top, tile.left, kTileRows, {});
+    end_lines<Ending::Kind::root, float, float>(pairs, ending, shared.sums, row_totals, tile.top,
+                                                tile.left, kTileRows, {});
   } else {
-    end_lines<Ending::Kind::linear, float, float>(pairs, ending, shared.sums, a_totals, tile.top, tile.left, kTileRows, {});
+    end_lines<Ending::Kind::linear, float, float>(pairs, ending, shared.sums, row_totals, tile.top,
+                                                  tile.left, kTileRows, {});
   }
 }
 
@@ -246,23 +292,30 @@ __global__ void __launch_bounds__(kTileThreads, HighOnly ? 2 : 1)
 
 void CudaQueue::split_product(const Pairs& pairs, const Method& method) {
   const auto stages = static_cast<int>(divide_up(pairs.a.rows.width, kColumnPadding));
+  const auto crew = static_cast<int>(std::bit_ceil<uint64_t>(
+      std::clamp<int64_t>(stages * kLineQuads / kSplitQuads, kLineQuads, kSplitThreads)));
+  const int threads = crew > kWarp ? crew : kSplitThreads / 2;
   const auto split = [&](const Side& side, Buffer& buffer) {
     const int64_t lines = side.rows.count * stages;
-    buffer = allocate(lines * sizeof(SplitLine) + side.rows.count * sizeof(SplitTerms), Use::scratch);
+    buffer =
+        allocate(lines * sizeof(SplitLine) + side.rows.count * sizeof(SplitTerms), Use::scratch);
     auto* first = static_cast<SplitLine*>(buffer.get());
     const SplitRows rows{first, reinterpret_cast<SplitTerms*>(first + lines), stages};
     with_stored_type(side.rows.dtype, [&](auto element) {
-      launch("split", split_rows<decltype(element)>, {blocks_for(side.rows.count, kSplitThreads / kTeamLanes), kSplitThreads}, side, method, rows);
+      launch("split", split_rows<decltype(element)>,
+             {blocks_for(side.rows.count, threads / crew), threads}, side, method, rows, crew);
     });
     return rows;
   };
   Buffer buffers[2];
   const SplitRows a = split(pairs.a, buffers[0]);
   const SplitRows b = split(pairs.b, buffers[1]);
-  // The other products' errors are judged against the rows' norms, beside which the loss is nothing.
+  // The other products' errors are judged against the rows' norms, beside which the loss is
+  // nothing.
   const bool checks_loss = method.is_plain() && !method.half_products;
   launch("pairwise", method.half_products ? multiply_tiles<true> : multiply_tiles<false>,
-         {blocks_for(pairs.tile_rows() * pairs.tile_columns(), 1), kTileThreads, sizeof(Shared)}, pairs, method.ending, a, b, checks_loss);
+         {blocks_for(pairs.tile_rows() * pairs.tile_columns(), 1), kTileThreads, sizeof(Shared)},
+         pairs, method.ending, a, b, checks_loss);
 }
 
 }  // namespace nearmost::cuda

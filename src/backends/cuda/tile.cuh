@@ -33,7 +33,9 @@ __device__ __forceinline__ Value step(Value sum, Value a, Value b, Value p) {
 
 /// Adds the lines' columns, of which `columns` or more are left, to the sums.
 template <Step Kind, class Value>
-__device__ __forceinline__ void accumulate_tile(const Lines<Value>& a, const Lines<Value>& b, int64_t columns, Value p, Value (&sums)[kSide][kSide]) {
+__device__ __forceinline__ void accumulate_tile(const Lines<Value>& a, const Lines<Value>& b,
+                                                int64_t columns, Value p,
+                                                Value (&sums)[kSide][kSide]) {
   const auto quads = static_cast<int>(divide_up(min(columns, int64_t{kColumnPadding}), kQuad));
 #pragma unroll 1
   for (int quad = 0; quad < quads; ++quad) {
@@ -46,7 +48,8 @@ __device__ __forceinline__ void accumulate_tile(const Lines<Value>& a, const Lin
 #pragma unroll
       for (int c = 0; c < kQuad; ++c) {
 #pragma unroll
-        for (int j = 0; j < kSide; ++j) sums[i][j] = step<Kind>(sums[i][j], a_quad.values[c], b_quads[j].values[c], p);
+        for (int j = 0; j < kSide; ++j)
+          sums[i][j] = step<Kind>(sums[i][j], a_quad.values[c], b_quads[j].values[c], p);
       }
     }
   }

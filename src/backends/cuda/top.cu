@@ -19,16 +19,19 @@ constexpr int kColumnBits = 40;
 
 /// `lanes` threads, a power of two, share a group.
 template <class T>
-__global__ void __launch_bounds__(kThreads) find_group_best(GroupBest groups, int lanes, unsigned blocks_per_row) {
+__global__ void __launch_bounds__(kThreads)
+    find_group_best(GroupBest groups, int lanes, unsigned blocks_per_row) {
   using Real = RealFor<T>;
   const int64_t row = blockIdx.x / blocks_per_row;
-  const int64_t group = int64_t{blockIdx.x % blocks_per_row} * (kThreads / lanes) + threadIdx.x / lanes;
+  const int64_t group =
+      int64_t{blockIdx.x % blocks_per_row} * (kThreads / lanes) + threadIdx.x / lanes;
   const T* scores = groups.scores.row<T>(row);
   const int64_t end = min((group + 1) * groups.group, groups.scores.width);
   const bool whole_quads = has_whole_quads(scores, groups.scores.width);
 
   KeyFor<Real> best = ~KeyFor<Real>{0};
-  for (int64_t first = group * groups.group + threadIdx.x % lanes * kQuad; first < end; first += kQuadsInFlight * kQuad * lanes) {
+  for (int64_t first = group * groups.group + threadIdx.x % lanes * kQuad; first < end;
+       first += kQuadsInFlight * kQuad * lanes) {
     Quad<T> quads[kQuadsInFlight];
     load_quads(scores, first, kQuad * lanes, end, whole_quads, quads);
 #pragma unroll
@@ -37,9 +40,11 @@ __global__ void __launch_bounds__(kThreads) find_group_best(GroupBest groups, in
       if (i / kQuad * kQuad * lanes + i % kQuad < end - first) best = min(best, key);
     }
   }
-  for (int distance = lanes / 2; distance > 0; distance /= 2) best = min(best, __shfl_xor_sync(kAllLanes, best, distance));
+  for (int distance = lanes / 2; distance > 0; distance /= 2)
+    best = min(best, __shfl_xor_sync(kAllLanes, best, distance));
   if (threadIdx.x % lanes == 0 && group < groups.groups()) {
-    static_cast<Real*>(groups.best)[row * groups.groups() + group] = score_of<Real>(best, groups.largest);
+    static_cast<Real*>(groups.best)[row * groups.groups() + group] =
+        score_of<Real>(best, groups.largest);
   }
 }
 
@@ -50,25 +55,40 @@ class Candidates {
  public:
   __device__ Candidates(const Top& top, int64_t row) : top_(top), row_(row) {}
 
-  /// `none` past the row's end.
-  __device__ Neighbor operator()(int64_t candidate) const {
+  /// Those past the row's end do not count.
+  __device__ Keyed<Key> key(int64_t candidate) const {
     const int64_t column = top_.column_of(row_, candidate);
-    if (column >= top_.scores.width) return Neighbor::none();
-    return {rank_key<RealFor<T>>(value_of(top_.scores.row<T>(row_)[column]), top_.largest), static_cast<uint64_t>(column)};
+    const T score = top_.scores.row<T>(row_)[min(column, top_.scores.width - 1)];
+    return {rank_key<RealFor<T>>(value_of(score), top_.largest), column < top_.scores.width};
+  }
+
+  __device__ Neighbor item(int64_t candidate, const Keyed<Key>& keyed) const {
+    return keyed.counts
+               ? Neighbor{keyed.key, static_cast<uint64_t>(top_.column_of(row_, candidate))}
+               : Neighbor::none();
+  }
+
+  /// Calls `visit(candidate, item)` for this thread's share of those with keys up to `last_key`.
+  template <class Visit>
+  __device__ void for_each(uint64_t last_key, Visit visit) const {
+    for_each_item(
+        top_.candidates(), [&](int64_t i) { return key(i); },
+        [&](int64_t i, const Keyed<Key>& keyed) {
+          if (keyed.key <= last_key) visit(i, item(i, keyed));
+        });
   }
 
   /// The k best are the candidates up to this one. Columns are looked at only to break a tie.
   __device__ Neighbor find_last(RadixSelect& select) const {
     const int64_t count = top_.candidates();
-    const Cutoff<Key> by_score = select.find<Key>(count, top_.k, 8 * sizeof(Key), [&](int64_t i) {
-      const Neighbor item = (*this)(i);
-      return Keyed<Key>{static_cast<Key>(item.key), item.id != Neighbor::none().id};
-    });
+    const Cutoff<Key> by_score =
+        select.find<Key>(count, top_.k, 8 * sizeof(Key), [&](int64_t i) { return key(i); });
     if (by_score.ties == Cutoff<Key>::kAll) return {by_score.key, INT64_MAX};
-    const auto by_column = select.find<uint64_t>(count, by_score.ties, 64 - __clzll(top_.scores.width), [&](int64_t i) {
-      const Neighbor item = (*this)(i);
-      return Keyed<uint64_t>{item.id, item.key == by_score.key && item.id != Neighbor::none().id};
-    });
+    const auto by_column = select.find<uint64_t>(
+        count, by_score.ties, 64 - __clzll(top_.scores.width), [&](int64_t i) {
+          const Keyed<Key> keyed = key(i);
+          return Keyed<uint64_t>{item(i, keyed).id, keyed.counts && keyed.key == by_score.key};
+        });
     return {by_score.key, by_column.key};
   }
 
@@ -79,7 +99,8 @@ class Candidates {
 
 /// A block takes a row. With `unsorted`, it leaves its k best there.
 template <class T>
-__global__ void __launch_bounds__(kMostThreads) top_rows(const Top top, int room, Neighbor* unsorted) {
+__global__ void __launch_bounds__(kMostThreads)
+    top_rows(const Top top, int room, Neighbor* unsorted) {
   extern __shared__ Neighbor sorted[];
   __shared__ RadixSelect select;
   __shared__ uint32_t taken;
@@ -88,11 +109,12 @@ __global__ void __launch_bounds__(kMostThreads) top_rows(const Top top, int room
   const bool takes_all = top.candidates() <= room;
 
   if (takes_all) {
-    for_each_item(top.candidates(), candidates, [&](int64_t i, const Neighbor& item) { sorted[i] = item; });
+    candidates.for_each(Neighbor::none().key,
+                        [&](int64_t i, const Neighbor& item) { sorted[i] = item; });
   } else {
     if (threadIdx.x == 0) taken = 0;
     const Neighbor last = candidates.find_last(select);
-    for_each_item(top.candidates(), candidates, [&](int64_t /*i*/, const Neighbor& item) {
+    candidates.for_each(last.key, [&](int64_t /*i*/, const Neighbor& item) {
       if (last < item) return;
       const uint32_t place = atomicAdd(&taken, 1U);
       if (top.values == nullptr) return top.write<T>(row, place, item.id);
@@ -122,16 +144,22 @@ __global__ void write_sorted(Top top, const Neighbor* sorted) {
   const int64_t row = at / top.places;
   const int64_t place = at % top.places;
   if (row >= top.scores.count) return;
-  top.write<T>(row, place, place < top.k ? static_cast<int64_t>(sorted[row * top.k + place].id) % (int64_t{1} << kColumnBits) : -1);
+  top.write<T>(row, place,
+               place < top.k ? static_cast<int64_t>(sorted[row * top.k + place].id) %
+                                   (int64_t{1} << kColumnBits)
+                             : -1);
 }
 
 }  // namespace
 
 void CudaQueue::group_best(const GroupBest& groups) {
-  const auto lanes = static_cast<int>(std::min<int64_t>(groups.group / (kQuadsInFlight * kQuad), kWarp));
+  const auto lanes =
+      static_cast<int>(std::min<int64_t>(groups.group / (kQuadsInFlight * kQuad), kWarp));
   const unsigned blocks_per_row = blocks_for(groups.groups(), kThreads / lanes);
   with_stored_type(groups.scores.dtype, [&](auto element) {
-    launch("group_best", find_group_best<decltype(element)>, {blocks_for(groups.scores.count * blocks_per_row, 1), kThreads}, groups, lanes, blocks_per_row);
+    launch("group_best", find_group_best<decltype(element)>,
+           {blocks_for(groups.scores.count * blocks_per_row, 1), kThreads}, groups, lanes,
+           blocks_per_row);
   });
 }
 
@@ -139,20 +167,30 @@ void CudaQueue::top(const Top& top) {
   constexpr int64_t kCandidatesPerThread = 32;
   const int64_t rows = top.scores.count;
   const int most = static_cast<int>(std::clamp<int64_t>(top.candidates() / 2, kWarp, kMostThreads));
-  const int threads = threads_per_item(rows, std::max(top.candidates() / kCandidatesPerThread, top.k / 4), most);
+  // With many rows, smaller blocks let one's sort overlap another's loads.
+  const int64_t wanted =
+      std::min<int64_t>(std::max(top.candidates() / kCandidatesPerThread, top.k / 4), kThreads);
+  const int threads = threads_per_item(rows, wanted, most);
   const bool is_long = top.k > kMostSorted;
-  const int room = is_long ? 0 : static_cast<int>(std::bit_ceil<uint64_t>(std::max<int64_t>(top.k, 2 * kWarp)));
-  const Buffer buffer = is_long && top.values != nullptr ? allocate(rows * top.k * sizeof(Neighbor), Use::scratch) : nullptr;
+  const int room =
+      is_long ? 0 : static_cast<int>(std::bit_ceil<uint64_t>(std::max<int64_t>(top.k, 2 * kWarp)));
+  const Buffer buffer = is_long && top.values != nullptr
+                            ? allocate(rows * top.k * sizeof(Neighbor), Use::scratch)
+                            : nullptr;
   auto* unsorted = static_cast<Neighbor*>(buffer.get());
 
   with_stored_type(top.scores.dtype, [&](auto element) {
     using T = decltype(element);
-    launch("top", top_rows<T>, {blocks_for(rows, 1), threads, room * static_cast<int>(sizeof(Neighbor))}, top, room, unsorted);
+    launch("top", top_rows<T>,
+           {blocks_for(rows, 1), threads, room * static_cast<int>(sizeof(Neighbor))}, top, room,
+           unsorted);
     if (unsorted == nullptr) return;
     run_cub("top", [&](void* scratch, size_t& bytes) {
-      return cub::DeviceMergeSort::SortKeys(scratch, bytes, unsorted, rows * top.k, ByRowThenScore(), stream_);
+      return cub::DeviceMergeSort::SortKeys(scratch, bytes, unsorted, rows * top.k,
+                                            ByRowThenScore(), stream_);
     });
-    launch("top", write_sorted<T>, {blocks_for(rows * top.places, kThreads), kThreads}, top, unsorted);
+    launch("top", write_sorted<T>, {blocks_for(rows * top.places, kThreads), kThreads}, top,
+           unsorted);
   });
 }
 
