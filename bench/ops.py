@@ -49,7 +49,7 @@ class Cases:
         **peers: Callable[..., Any],
     ) -> Case:
         """Peers whose names start with "torch" get tensors, and the others run on the CPU only."""
-        runs = {}
+        runs: dict[str, Callable[[], Any]] = {}
         for peer, run in peers.items():
             if peer.startswith("torch") and self.torch:
                 runs[peer] = partial(run, *map(self.torch.as_tensor, arrays))
@@ -64,7 +64,7 @@ class Cases:
         count = 20_000 if self.on_gpu else 4000
         arrays = self.normal(count, 128), self.normal(count, 128)
         name = f"pairwise {count:,}^2 x 128"
-        unit = lambda x: self.torch.nn.functional.normalize(x)  # noqa: E731
+        unit = self.torch.nn.functional.normalize if self.torch else np.asarray
         yield self.case(
             f"{name}, euclidean",
             nm.pairwise,
@@ -112,7 +112,7 @@ class Cases:
     def matmul(self) -> Iterator[Case]:
         size = 8192 if self.on_gpu else 2048
         a, b = self.normal(size, size), self.normal(size, size)
-        peers = {"torch": lambda a, b: a @ b, "numpy": np.matmul}
+        peers: dict[str, Any] = {"torch": lambda a, b: a @ b, "numpy": np.matmul}
         yield self.case(f"matmul {size:,}^3", nm.matmul, (a, b), 0, **peers)
         yield self.case(f"matmul {size:,}^3, mixed", partial(nm.matmul, precision="mixed"), (a, b))
         tall = self.normal(16 * size, size)
@@ -160,7 +160,7 @@ class Cases:
         tokens = self.normal(256, 512, 768)
         mask = (np.arange(512) < self.rng.integers(16, 513, (256, 1))).astype(np.int64)
         arrays = tokens, self.torch.as_tensor(mask, device=tokens.device) if self.on_gpu else mask
-        yield self.case(
+        case = self.case(
             "pool 256 x 512 x 768, normalised",
             partial(nm.pool, normalize=True),
             arrays,
@@ -168,6 +168,8 @@ class Cases:
             torch=by_product,
             numpy=with_numpy,
         )
+        yield case
+        yield case._replace(name="the same, ten calls to a wait", repeats=10)
 
     def maps(self) -> Iterator[Case]:
         from scipy.special import softmax
@@ -263,9 +265,8 @@ def main() -> None:
     options = parser.parse_args()
 
     cases = Cases(options.device)
-    print(
-        f"{nm.device(options.device).model}, {nm.device(options.device).compute_units} compute units"
-    )
+    device = nm.device(options.device)
+    print(f"{device.model}, {device.compute_units} compute units")
     for case in (case for group in options.groups for case in getattr(cases, group)()):
         seconds = {
             name: median_seconds(partial(repeat, run, case.repeats), cases.on_gpu, options.seconds)[

@@ -42,9 +42,8 @@ def describe_functions() -> dict[str, str]:
     }
 
 
-@torch.no_grad()
 def embed(model: Any, sentences: list[str]) -> Any:
-    """The model gives a vector for each token, and `nm.pool` makes one of them for each sentence."""
+    """The model gives a vector for each token, and `nm.pool` one for each sentence."""
     batch = model.tokenizer(sentences, padding=True, truncation=True, return_tensors="pt").to(
         model.device
     )
@@ -53,6 +52,7 @@ def embed(model: Any, sentences: list[str]) -> Any:
 
 
 def main() -> None:
+    torch.set_grad_enabled(False)
     model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
     functions = describe_functions()
     sentences = list(functions)
@@ -70,9 +70,7 @@ def main() -> None:
     hits = util.semantic_search(their_questions, their_corpus, top_k=3)
     difference = float((corpus - their_corpus).abs().max())
     agree = ids.tolist() == [[hit["corpus_id"] for hit in line] for line in hits]
-    print(
-        f"\nOver {len(sentences)} sentences, pooling differs from the library's by at most {difference:.1e}."
-    )
+    print(f"\n{len(sentences)} sentences are pooled within {difference:.1e} of the library's own.")
     print(f"Its search finds {'the same' if agree else 'other'} neighbours.")
     sys.exit(0 if agree and difference < 1e-5 else 1)
 

@@ -15,9 +15,11 @@ def integer(name: str, value: Any) -> int:
 
 
 def real(name: str, value: Any) -> float:
+    if isinstance(value, (int, float)):
+        return float(value)
     if (
         not hasattr(value, "__float__")
-        or getattr(value, "ndim", 0)
+        or np.ndim(value) > 0
         or isinstance(value, np.complexfloating)
     ):
         raise TypeError(f"{name} is {value!r}; pass a real number")

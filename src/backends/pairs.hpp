@@ -157,6 +157,20 @@ struct Side {
   }
 };
 
+/// For 0 and normal numbers. A GPU's own square root branches for the others, and so cannot overlap
+/// with the next; this is its usual case alone.
+template <class Real>
+NEARMOST_SHARED Real root_of(Real square) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<Real, float>) {
+    const float inverse = rsqrtf(fmaxf(square, 0x1p-126F));
+    const float root = square * inverse;
+    return fmaf(fmaf(-root, root, square), 0.5F * inverse, root);
+  }
+#endif
+  return std::sqrt(square);
+}
+
 /// An Ending in the type of the sums, small enough to stay in registers.
 template <Ending::Kind Form, class Real>
 class Ender {
@@ -179,7 +193,7 @@ class Ender {
     const bool is_trusted =
         (part >= doubt_share_ * totals + doubt_floor_) & (std::fabs(part) < Real(kInfinity));
     Real entry = part;
-    if constexpr (Form == Kind::root) entry = std::sqrt(part);
+    if constexpr (Form == Kind::root) entry = root_of(part);
     if constexpr (Form == Kind::power_root) entry = Real(wide_of_sum_ * std::pow(sum, exponent_));
     return is_trusted | trusts_all_ ? entry : Real(kNotANumber);
   }

@@ -41,20 +41,31 @@ BlockShape block_shape(const DistanceMatrix& matrix, int64_t most_entries) {
   return {piece_of(rows, std::min(side, most_entries / round_up(columns, kTileRows))), columns};
 }
 
-/// Pairs are measured from plain rows. Only a device that reads a transposed side in place can have
-/// one, and it is copied only if there is a doubt.
-void measure_doubts(Call& call, Pairs pairs, const DistanceMatrix& matrix) {
-  std::vector<Resident> copies;
-  if (!pairs.a.rows.has_plain_rows() || !pairs.b.rows.has_plain_rows()) {
-    std::vector<uint32_t> doubts(pairs.tile_rows() * pairs.tile_columns());
-    call.queue().copy(doubts.data(), pairs.doubts, std::ssize(doubts) * int64_t{sizeof(uint32_t)});
-    if (*std::max_element(doubts.begin(), doubts.end()) == 0) return;
-    for (Matrix* rows : {&pairs.a.rows, &pairs.b.rows}) {
-      copies.push_back(
-          borrow(call, {"", *rows, call.backend().memory()}, rows->dtype, Use::scratch));
-      *rows = copies.back().matrix;
-    }
+struct Doubts {
+  bool some_tile_has_few = true;
+  bool some_tile_has_many = true;
+};
+
+Doubts read_doubts(Call& call, const Pairs& pairs) {
+  std::vector<uint32_t> counts(pairs.tile_rows() * pairs.tile_columns());
+  call.queue().copy(counts.data(), pairs.doubts, std::ssize(counts) * int64_t{sizeof(uint32_t)});
+  Doubts doubts{false, false};
+  for (const uint32_t count : counts) {
+    doubts.some_tile_has_few |= count != 0 && count <= pairs.most_doubts;
+    doubts.some_tile_has_many |= count > pairs.most_doubts;
   }
+  return doubts;
+}
+
+/// Pairs are measured from plain rows, so a side that tiles read transposed is copied.
+void measure_doubts(Call& call, Pairs pairs, const DistanceMatrix& matrix) {
+  const auto plain = [&](const Matrix& rows) {
+    return borrow(call, {"", rows, call.backend().memory()}, rows.dtype, Use::scratch);
+  };
+  const Resident a = plain(pairs.a.rows);
+  const Resident b = plain(pairs.b.rows);
+  pairs.a.rows = a.matrix;
+  pairs.b.rows = b.matrix;
   call.queue().measure_pairs(pairs, matrix.formula, matrix.sign, Scope::doubted);
 }
 
@@ -68,12 +79,15 @@ void fill_block(Call& call, Pairs pairs, const DistanceMatrix& matrix) {
   const auto doubts = call.allocate<uint32_t>(tiles, Use::scratch);
   queue.fill(doubts.get(), 0, tiles * int64_t{sizeof(uint32_t)});
   pairs.doubts = doubts.get();
+  if (route.second) pairs.most_doubts = kMostDoubts;
   queue.pairwise(pairs, *route.tiles, Scope::all);
-  if (route.second) {
-    pairs.most_doubts = kMostDoubts;
+
+  // Where the counts can be read without a wait that the call would not make, most blocks end here.
+  const bool may_look = !matrix.only_enqueues || call.backend().memory() == Memory::host();
+  const Doubts found = may_look ? read_doubts(call, pairs) : Doubts{};
+  if (route.second && found.some_tile_has_many)
     queue.pairwise(pairs, *route.second, Scope::doubted);
-  }
-  measure_doubts(call, pairs, matrix);
+  if (found.some_tile_has_few) measure_doubts(call, pairs, matrix);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace {
 constexpr int kMostThreads = 1024;
 
 struct Shared {
-  RadixSelect select;
+  RadixSelect<8> select;
   uint32_t alive;
   uint32_t ties;
   uint32_t chosen;

@@ -39,22 +39,27 @@ __device__ void for_each_item(int64_t count, ItemAt item_at, Visit visit) {
   for (; first < count; first += threads) visit(first, item_at(first));
 }
 
-/// A radix selection, from the top digit down. It lives in shared memory.
+/// A radix selection, from the top digit down. It lives in shared memory. Wider digits take
+/// fewer passes over the keys, but more tallies to clear and scan, so only large blocks use them.
+template <int WidestDigit>
 class RadixSelect {
  public:
   /// `key_at(i)` gives a Keyed<Key> of at most `bits` bits. Fewer than 2^32 of them may count.
   template <class Key, class KeyAt>
   __device__ Cutoff<Key> find(int64_t count, uint32_t rank, int bits, KeyAt key_at) {
     Key prefix = 0;
-    for (int shift = (bits - 1) / kDigitBits * kDigitBits; shift >= 0; shift -= kDigitBits) {
-      for (int digit = threadIdx.x; digit < kDigits; digit += blockDim.x) tallies_[digit] = 0;
+    const int digit_bits = blockDim.x >= 256 ? WidestDigit : 8;
+    const unsigned digits = 1U << digit_bits;
+    for (int shift = bits; shift > 0;) {
+      shift = max(shift - digit_bits, 0);
+      for (int digit = threadIdx.x; digit < digits; digit += blockDim.x) tallies_[digit] = 0;
       __syncthreads();
       for_each_item(count, key_at, [&](int64_t /*i*/, const Keyed<Key>& item) {
         const Key digit = (item.key ^ prefix) >> shift;
-        if (item.counts && digit < kDigits) atomicAdd(&tallies_[digit], 1U);
+        if (item.counts && digit < digits) atomicAdd(&tallies_[digit], 1U);
       });
       __syncthreads();
-      if (threadIdx.x < kWarp) find_digit(rank);
+      if (threadIdx.x < kWarp) find_digit(rank, digits / kWarp);
       __syncthreads();
       prefix |= Key{digit_} << shift;
       rank = rank_within_;
@@ -64,16 +69,14 @@ class RadixSelect {
   }
 
  private:
-  static constexpr int kDigitBits = 8;
-  static constexpr int kDigits = 1 << kDigitBits;
-
   /// One warp finds the digit that holds the `rank`-th tallied key.
-  __device__ void find_digit(uint32_t rank) {
-    constexpr int kPerLane = kDigits / kWarp;
-    uint32_t digit = threadIdx.x * kPerLane;
+  __device__ void find_digit(uint32_t rank, unsigned per_lane) {
+    uint32_t digit = threadIdx.x * per_lane;
     uint32_t own = 0;
-#pragma unroll
-    for (int i = 0; i < kPerLane; ++i) own += tallies_[digit + i];
+    // Each lane starts elsewhere in its run, and so in another bank.
+#pragma unroll 8
+    for (unsigned i = 0; i < per_lane; ++i)
+      own += tallies_[digit + ((i + threadIdx.x) & (per_lane - 1))];
     uint32_t before = 0;
     cub::WarpScan<uint32_t>(scan_).ExclusiveSum(own, before);
     if (rank <= before || rank > before + own) return;
@@ -83,7 +86,7 @@ class RadixSelect {
     takes_all_ = tallies_[digit] == rank - before;
   }
 
-  uint32_t tallies_[kDigits];
+  uint32_t tallies_[1 << WidestDigit];
   cub::WarpScan<uint32_t>::TempStorage scan_;
   uint32_t digit_;
   uint32_t rank_within_;

@@ -17,6 +17,8 @@ constexpr int kQuadsInFlight = 4;
 constexpr int kMostSorted = 2048;
 constexpr int kColumnBits = 40;
 
+using Select = RadixSelect<11>;
+
 /// `lanes` threads, a power of two, share a group.
 template <class T>
 __global__ void __launch_bounds__(kThreads)
@@ -79,7 +81,7 @@ class Candidates {
   }
 
   /// The k best are the candidates up to this one. Columns are looked at only to break a tie.
-  __device__ Neighbor find_last(RadixSelect& select) const {
+  __device__ Neighbor find_last(Select& select) const {
     const int64_t count = top_.candidates();
     const Cutoff<Key> by_score =
         select.find<Key>(count, top_.k, 8 * sizeof(Key), [&](int64_t i) { return key(i); });
@@ -102,7 +104,7 @@ template <class T>
 __global__ void __launch_bounds__(kMostThreads)
     top_rows(const Top top, int room, Neighbor* unsorted) {
   extern __shared__ Neighbor sorted[];
-  __shared__ RadixSelect select;
+  __shared__ Select select;
   __shared__ uint32_t taken;
   const int64_t row = blockIdx.x;
   const Candidates<T> candidates(top, row);
