@@ -61,6 +61,7 @@ def contenders(data: Any, count: int, options: argparse.Namespace) -> Iterator[t
     for device in options.device:
         index = nm.ExactIndex(data, device=device, copy=False)
         yield f"nearmost {device}", lambda queries, k, index=index: index.search(queries, k).ids  # type: ignore[misc]
+        del index
     yield (
         "nearmost, no index",
         lambda queries, k: nm.knn(data, queries, k, device=options.device[0]).ids,
@@ -91,6 +92,7 @@ def run_workload(name: str, count: int, k: int, options: argparse.Namespace) -> 
             int((farthest(data, queries[piece], ids[piece]) > kth * (1 + 2e-6)).sum())
             for piece, kth in truth
         )
+        del search  # and with it the index
         figures[label] = seconds, f"{wrong / len(checked):.2%}" if truth else "unchecked"
 
     operations, bandwidth = options.limits or LIMITS.get(device.model, (np.inf, np.inf))

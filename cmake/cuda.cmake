@@ -38,7 +38,7 @@ endfunction()
 nearmost_cuda_objects(nearmost_cuda "${NEARMOST_CUDA_ARCHITECTURES}"
   backend convert encode inspect map_elements map_rows measure measure_pairs memory_pool mirror
   pairwise pool queue report scan select shortlist sieve sieve_few sieve_mma sift sort
-  split_product top)
+  split split_product top)
 if("90a" IN_LIST NEARMOST_CUDA_ARCHITECTURES)
   nearmost_cuda_objects(nearmost_hopper 90a sieve_wgmma)
   target_compile_definitions(nearmost_cuda PRIVATE NEARMOST_WGMMA)

@@ -62,7 +62,7 @@ def main() -> None:
     for question, found, rows in zip(QUESTIONS, distances.tolist(), ids.tolist(), strict=True):
         print(f"\n{question}")
         for distance, row in zip(found, rows, strict=True):
-            print(f"  {1 - distance:.3f}  {functions[sentences[row]]:24}{sentences[row][:70]}")
+            print(f"  {1 - distance:.3f}  {functions[sentences[row]]:24} {sentences[row][:70]}")
 
     their_corpus, their_questions = (
         model.encode(x, convert_to_tensor=True) for x in (sentences, QUESTIONS)

@@ -8,6 +8,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "gil.hpp"
 #include "nearmost/nearmost.hpp"
 
 namespace nearmost::python {

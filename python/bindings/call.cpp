@@ -12,17 +12,17 @@ namespace {
 /// Every call has this callback, since it is where Ctrl-C is noticed.
 Progress progress_for(nb::handle callback) {
   return [callback](int64_t done, int64_t total) {
-    const nb::gil_scoped_acquire gil;
+    const TakeGil gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (!callback.is_none()) callback(done, total);
+    if (!callback.is_none()) unless_exiting([&] { callback(done, total); });
   };
 }
 
 /// `allocate(shape, dtype)` returns a View of a new array, and itself keeps that array.
 Allocator allocator_for(nb::handle allocate) {
   return [allocate](const Shape& shape, DType dtype) {
-    const nb::gil_scoped_acquire gil;
-    const nb::object made = allocate(shape, name_of(dtype));
+    const TakeGil gil;
+    const nb::object made = unless_exiting([&] { return allocate(shape, name_of(dtype)); });
     const ArrayView& view = nb::cast<const View&>(made).array;
     return Array({std::shared_ptr<void>(), const_cast<void*>(view.data)}, view.dtype, view.shape,
                  view.memory);
@@ -30,7 +30,7 @@ Allocator allocator_for(nb::handle allocate) {
 }
 
 void warn(const std::string& text) {
-  const nb::gil_scoped_acquire gil;
+  const TakeGil gil;
   if (PyErr_WarnEx(PyExc_RuntimeWarning, text.c_str(), 1) != 0) throw nb::python_error();
 }
 
@@ -59,7 +59,7 @@ void bind_call(nb::module_& module) {
 
   nb::class_<Stats>(module, "Stats").def("fields", &fields_of);
   module.def(
-      "last_stats", [] { return last_stats(); }, nb::call_guard<nb::gil_scoped_release>());
+      "last_stats", [] { return last_stats(); }, nb::call_guard<ReleaseGil>());
 }
 
 }  // namespace nearmost::python

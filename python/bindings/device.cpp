@@ -19,10 +19,10 @@ void bind_device(nb::module_& module) {
       .def_ro("backend", &AbsentBackend::backend)
       .def_ro("reason", &AbsentBackend::reason);
 
-  using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
-  module.def("devices", &devices, ReleaseGil());
-  module.def("device", &device, ReleaseGil());
-  module.def("absent_backends", &absent_backends, ReleaseGil());
+  const nb::call_guard<ReleaseGil> release;
+  module.def("devices", &devices, release);
+  module.def("device", &device, release);
+  module.def("absent_backends", &absent_backends, release);
 }
 
 }  // namespace nearmost::python

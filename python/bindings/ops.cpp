@@ -50,7 +50,7 @@ void run_pairwise(const CallOptions& call, const View& a, const View* b, const V
 
 void bind_ops(nb::module_& module) {
   using namespace nb::literals;
-  const nb::call_guard<nb::gil_scoped_release> release;
+  const nb::call_guard<ReleaseGil> release;
   const auto out = "out"_a.none();
   module.def("normalize", &map_one<normalize>, "call"_a, "x"_a, out, release);
   module.def("softmax", &map_one<softmax>, "call"_a, "x"_a, out, release);

@@ -30,7 +30,7 @@ Stats search(const CallOptions& call, const ExactIndex& index, const View* queri
 
 void bind_search(nb::module_& module) {
   using namespace nb::literals;
-  const nb::call_guard<nb::gil_scoped_release> release;
+  const nb::call_guard<ReleaseGil> release;
   module.def("knn", &run_knn, "call"_a, "queries"_a.none(), "exclude"_a.none(), "data"_a,
              "metric"_a, "p"_a.none(), "k"_a, "include_self"_a, "path"_a, release);
   module.def("search", &search, "call"_a, "index"_a, "queries"_a.none(), "exclude"_a.none(), "k"_a,

@@ -7,7 +7,9 @@ import numpy as np
 
 
 def integer(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if type(value) is int and abs(value) < 2**63:
+        return value
+    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) > 0:
         raise TypeError(f"{name} is {value!r}; pass an integer")
     if abs(number := operator.index(value)) >= 2**63:
         raise ValueError(f"{name} is {number}; pass an integer that fits 64 bits")
@@ -15,8 +17,10 @@ def integer(name: str, value: Any) -> int:
 
 
 def real(name: str, value: Any) -> float:
-    if isinstance(value, (int, float)):
+    if isinstance(value, float):
         return float(value)
+    if isinstance(value, int):
+        return float(integer(name, int(value)))
     if (
         not hasattr(value, "__float__")
         or np.ndim(value) > 0

@@ -6,12 +6,23 @@ import math
 import struct
 import zlib
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _NPY_MAGIC = b"\x93NUMPY"
+# NumPy lets its header parser's own errors through.
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    OverflowError,
+    SyntaxError,
+    TokenError,
+    zlib.error,
+    gzip.BadGzipFile,
+)
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
@@ -28,7 +39,7 @@ def read_vectors(path: Path) -> np.ndarray[Any, Any]:
         if content.startswith(_NPY_MAGIC):
             return np.asarray(np.load(io.BytesIO(content)))
         return _parse_idx(content)
-    except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except _DAMAGE as error:
         raise ValueError(f"{path} cannot be read: {error}") from None
 
 

@@ -1,6 +1,7 @@
 """Writes search results to files."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -40,6 +41,10 @@ WRITERS: dict[str, Callable[[SearchResult, BinaryIO], None]] = {
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is whole."""
     target = path.resolve()
+    if path.exists() and not path.is_file():  # a pipe or a device
+        with path.open("wb") as stream:
+            yield stream
+        return
     try:
         folder = tempfile.TemporaryDirectory(prefix=".nearmost-", dir=target.parent)
     except OSError as error:
@@ -50,4 +55,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)

@@ -89,7 +89,12 @@ class Queue {
   virtual Buffer allocate(int64_t bytes, Use use) = 0;
   /// Either side may be on the host, whose side is done with on return.
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;
-  virtual void copy_rows(const RowCopy& copy) = 0;
+  virtual void copy_rows(const RowCopy& rows) {
+    for (int64_t row = 0; row < rows.rows; ++row) {
+      copy(static_cast<char*>(rows.to) + row * rows.to_pitch,
+           static_cast<const char*>(rows.from) + row * rows.row_bytes, rows.row_bytes);
+    }
+  }
   virtual void fill(void* to, uint8_t value, int64_t bytes) = 0;
   virtual void wait() = 0;
 
@@ -113,8 +118,8 @@ class Queue {
   /// Writes `sign` times the canonical distance: of every pair, or of the doubts in tiles with at
   /// most `most_doubts`. Both sides have one type. Values that are not finite spread as in a sum.
   virtual void measure_pairs(const Pairs& pairs, Formula formula, double sign, Scope scope) = 0;
-  /// Copies a dense, square matrix's upper triangle to its lower one.
-  virtual void mirror(void* entries, int64_t size, bool is_float64) = 0;
+  /// Copies the upper triangle of a result with any strides to its lower one.
+  virtual void mirror(const Matrix& square) = 0;
 
   /// Writes each row's weight, summary and sort key, and notes the first that is not finite.
   virtual void survey(const SegmentView& segment, const Survey& survey) = 0;

@@ -49,6 +49,15 @@ struct Exclusions {
 
   NEARMOST_SHARED int64_t per_query() const { return ids.width + (own_first >= 0 ? 1 : 0); }
 
+  /// Wider rows of ids are sorted. Reading narrower ones through costs no more than a distance.
+  static constexpr int64_t kWidestUnsorted = 2048;
+
+  NEARMOST_SHARED bool is_among_sorted(int64_t query, int64_t id) const {
+    const auto* sorted = ids.row<int64_t>(query);
+    const int64_t place = count_below(sorted, ids.width, id);
+    return place < ids.width && sorted[place] == id;
+  }
+
   NEARMOST_SHARED bool is_own(int64_t query, int64_t id) const {
     return own_first >= 0 && id == own_first + query;
   }

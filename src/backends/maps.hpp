@@ -75,7 +75,11 @@ template <class T, class SumScaled>
 NEARMOST_SHARED Partial sum_in_range(bool is_squares, SumScaled sum_scaled) {
   const double sum = sum_scaled(1.0);
   if constexpr (std::is_same_v<T, double>) {
-    if (!(fabs(sum) < 0x1p900)) return {sum_scaled(0x1p-600), 1200};
+    if (!(fabs(sum) < 0x1p900)) {
+      // Infinity times a value that the scaling took to zero would be NaN.
+      const double scaled = sum_scaled(0x1p-600);
+      return {scaled == scaled ? scaled : sum, 1200};
+    }
     if (is_squares && sum < 0x1p-900) return {sum_scaled(0x1p600), -1200};
   }
   return {sum, 0};

@@ -38,6 +38,14 @@ struct RowFacts {
     smallest = size < smallest && size != 0 ? size : smallest;
     largest = size > largest ? size : largest;
   }
+
+  NEARMOST_SHARED void join(const RowFacts& other) {
+    squares += other.squares;
+    sum += other.sum;
+    least = other.least < least ? other.least : least;
+    smallest = other.smallest < smallest ? other.smallest : smallest;
+    largest = other.largest > largest ? other.largest : largest;
+  }
 };
 
 struct Inspection {
@@ -133,6 +141,8 @@ struct Ending {
   bool has_doubts = false;
   double doubt_share = 0;
   double doubt_floor = -kInfinity;
+  double doubt_size = 0;  ///< and so is one that is smaller than this, but not 0
+  double ceiling = kInfinity;
 
   /// Calls `visit` with the kind as a constant.
   template <class Visit>
@@ -183,16 +193,23 @@ class Ender {
         exponent_(ending.exponent),
         doubt_share_(ending.doubt_share),
         doubt_floor_(ending.doubt_floor),
+        doubt_size_(ending.doubt_size),
+        ceiling_(ending.ceiling),
         trusts_all_(!ending.has_doubts) {}
 
   NEARMOST_SHARED Real operator()(Real sum, Real totals) const {
     using Kind = Ending::Kind;
-    if constexpr (Form == Kind::ratio) return sum == 0 ? 0 : 2 * sum / (totals + sum);
+    if constexpr (Form == Kind::ratio)
+      return sum == 0 ? 0 : (sum >= totals ? 1 : 2 * sum / (totals + sum));
     const Real part =
         Form == Kind::power_root ? sum : of_sum_ * sum + (of_totals_ * totals + constant_);
-    const bool is_trusted =
+    bool is_trusted =
         (part >= doubt_share_ * totals + doubt_floor_) & (std::fabs(part) < Real(kInfinity));
     Real entry = part;
+    if constexpr (Form == Kind::linear) {
+      is_trusted &= (std::fabs(part) >= doubt_size_) | (part == 0);
+      entry = part > ceiling_ ? ceiling_ : part;
+    }
     if constexpr (Form == Kind::root) entry = root_of(part);
     if constexpr (Form == Kind::power_root) entry = Real(wide_of_sum_ * std::pow(sum, exponent_));
     return is_trusted | trusts_all_ ? entry : Real(kNotANumber);
@@ -206,6 +223,8 @@ class Ender {
   Real exponent_;
   Real doubt_share_;
   Real doubt_floor_;
+  Real doubt_size_;
+  Real ceiling_;
   bool trusts_all_;
 };
 
@@ -231,10 +250,10 @@ struct Method {
   }
 };
 
-/// Relative to the product of the two rows' norms.
+/// Relative to the product of the two rows' norms. In float64 it covers those norms' own error.
 inline double product_error(int64_t width, bool float64_sums) {
   const auto columns = static_cast<double>(width);
-  return float64_sums ? (140 + columns / 128) * 0x1p-53 : (48 + fmin(columns / 256, 32)) * 0x1p-24;
+  return float64_sums ? (1200 + columns / 100) * 0x1p-53 : (48 + fmin(columns / 256, 32)) * 0x1p-24;
 }
 
 struct Rectangle {
@@ -243,6 +262,9 @@ struct Rectangle {
   int64_t rows;
   int64_t columns;
 };
+
+/// A back end may take this much scratch for each side of a block, for a float32-sized copy.
+inline constexpr int64_t kSideBytes = int64_t{80} << 20;
 
 /// Entry (i, j) is of row i of `a` and row j of `b`. Tiles have kTileRows rows and columns.
 struct Pairs {

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "backends/maps.hpp"
-#include "core/element.hpp"
+#include "core/distance.hpp"
 
 namespace nearmost {
 
@@ -49,7 +49,24 @@ struct Top {
   int group_shift = 0;
   void* values = nullptr;  ///< if null, the columns may come in any order
   int64_t* columns = nullptr;
-  int64_t places = 0;  ///< in a row of the results; those past k are padded
+  int64_t places = 0;  ///< to write in each row; those past k are padded
+  int64_t stride = 0;  ///< of a row of the results
+  /// If set, the place before `columns` holds an earlier result, and only worse scores count.
+  bool continues = false;
+
+  template <class T>
+  NEARMOST_SHARED Neighbor item(int64_t row, int64_t column) const {
+    return {rank_key<RealFor<T>>(value_of(scores.row<T>(row)[column]), largest),
+            static_cast<uint64_t>(column)};
+  }
+
+  /// The best item that counts.
+  template <class T>
+  NEARMOST_SHARED Neighbor first_item(int64_t row) const {
+    if (!continues) return {0, 0};
+    const Neighbor last = item<T>(row, columns[row * stride - 1]);
+    return {last.key, last.id + 1};
+  }
 
   NEARMOST_SHARED int64_t candidates() const {
     return groups != nullptr ? k << group_shift : scores.width;
@@ -66,10 +83,10 @@ struct Top {
   template <class T>
   NEARMOST_SHARED void write(int64_t row, int64_t place, int64_t column) const {
     using Real = RealFor<T>;
-    columns[row * places + place] = column;
+    columns[row * stride + place] = column;
     if (values == nullptr) return;
     const auto worst = static_cast<Real>(largest ? -kInfinity : kInfinity);
-    static_cast<Real*>(values)[row * places + place] =
+    static_cast<Real*>(values)[row * stride + place] =
         column < 0 ? worst : static_cast<Real>(value_of(scores.row<T>(row)[column]));
   }
 };

@@ -35,12 +35,23 @@ NEARMOST_SHARED void accumulate(Metric metric, double query, double row, Sums& s
   }
 }
 
+/// Wider rows are summed this many columns at a time, so that even float64's chains stay short.
+inline constexpr int64_t kSumColumns = 1024;
+
+NEARMOST_SHARED void join(Metric metric, const Sums& more, Sums& sums) {
+  const bool is_greatest = metric == Metric::chebyshev || metric == Metric::minkowski;
+  sums.cross =
+      is_greatest ? (more.cross > sums.cross ? more.cross : sums.cross) : sums.cross + more.cross;
+  sums.query += more.query;
+  sums.row += more.row;
+}
+
 NEARMOST_SHARED double finish(Metric metric, const Sums& sums) {
   if (metric == Metric::euclidean) return sqrt(sums.cross);
   if (metric == Metric::dot) return 0.0 - sums.cross;  // never -0
   // 1 - sum(min) / sum(max), with no cancellation.
   if (metric == Metric::jaccard || metric == Metric::bit_jaccard)
-    return sums.cross == 0 ? 0 : sums.cross / sums.query;
+    return sums.cross == 0 ? 0 : (sums.cross > sums.query ? 1 : sums.cross / sums.query);
   if (metric != Metric::cosine) return sums.cross;
   const double norms = sums.query * sums.row;
   if (norms == 0) return 1;
@@ -62,26 +73,28 @@ NEARMOST_SHARED bool is_sound(Metric metric, const Sums& sums, bool float64_inpu
 }
 
 /// With differences taken as shares of the greatest, no power overflows, and those that underflow
-/// do not matter.
-template <class Q, class T>
+/// do not matter. The caller takes every `step`-th column, and `total` adds up all callers' sums.
+template <class Q, class T, class Total>
 NEARMOST_SHARED double minkowski_distance(double p, double greatest, const Q* query, const T* row,
-                                          int64_t width) {
+                                          int64_t width, int first, int step, Total total) {
   double sum = 0;
-  for (int64_t column = 0; column < width; ++column) {
-    const double value = value_of(row[column]);
-    sum += pow(fabs(value_of(query[column]) - value) / greatest, p);
+  for (int64_t start = 0; start < width; start += kSumColumns) {
+    double part = 0;
+    for (int64_t column = start + first; column < width && column < start + kSumColumns;
+         column += step) {
+      const double value = value_of(row[column]);
+      part += pow(fabs(value_of(query[column]) - value) / greatest, p);
+    }
+    sum += part;
   }
-  return greatest * pow(sum, 1 / p);
+  return greatest * pow(total(sum), 1 / p);
 }
 
 /// The distance of a pair whose plain sums are not sound, computed on scaled values. NaN if a
 /// value is not finite.
 template <class Q, class T>
-NEARMOST_SHARED double rescaled_distance(Formula formula, const Sums& plain, const Q* query,
-                                         const T* row, int64_t width) {
-  const Metric metric = formula.metric;
-  if (metric == Metric::minkowski)
-    return minkowski_distance(formula.p, plain.cross, query, row, width);
+NEARMOST_SHARED double rescaled_distance(Metric metric, const Q* query, const T* row,
+                                         int64_t width) {
   if (!all_within(query, width, kLargestDouble) || !all_within(row, width, kLargestDouble))
     return kNotANumber;
 
@@ -107,9 +120,13 @@ NEARMOST_SHARED double rescaled_distance(Formula formula, const Sums& plain, con
   const int query_power = ilogb(query_peak);
   const int row_power = ilogb(row_peak);
   Sums sums;
-  for (int64_t column = 0; column < width; ++column) {
-    accumulate(metric, scalbn(query_at(column), -query_power), scalbn(row_at(column), -row_power),
-               sums);
+  for (int64_t start = 0; start < width; start += kSumColumns) {
+    Sums part;
+    for (int64_t column = start; column < width && column < start + kSumColumns; ++column) {
+      accumulate(metric, scalbn(query_at(column), -query_power), scalbn(row_at(column), -row_power),
+                 part);
+    }
+    join(metric, part, sums);
   }
   if (metric == Metric::cosine || metric == Metric::jaccard) return finish(metric, sums);
   return scalbn(finish(metric, sums), query_power + (metric == Metric::euclidean ? 0 : row_power));

@@ -21,10 +21,25 @@ struct Matrix {
     return static_cast<const T*>(data) + number * stride;
   }
 
+  /// For a result, with any strides.
+  template <class T>
+  NEARMOST_SHARED T& at(int64_t number, int64_t column) const {
+    return const_cast<T*>(row<T>(number))[column * column_stride];
+  }
+
   /// `rows` rows from `first` on, taking every `step`-th.
   Matrix slice(int64_t first, int64_t rows, int64_t step = 1) const {
     const char* start = static_cast<const char*>(data) + first * stride * size_of(dtype);
     return {start, dtype, rows, width, stride * step, column_stride};
+  }
+
+  Matrix slice_columns(int64_t first, int64_t columns) const {
+    return {static_cast<const char*>(data) + first * column_stride * size_of(dtype),
+            dtype,
+            count,
+            columns,
+            stride,
+            column_stride};
   }
 
   bool has_plain_rows() const { return column_stride == 1 || width == 1; }

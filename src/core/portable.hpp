@@ -54,4 +54,16 @@ NEARMOST_SHARED constexpr int64_t round_up(int64_t value, int64_t multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
+template <class T>
+NEARMOST_SHARED int64_t count_below(const T* sorted, int64_t count, const T& value) {
+  int64_t low = 0;
+  while (count > 0) {
+    const int64_t half = count / 2;
+    const bool is_below = sorted[low + half] < value;
+    low += is_below ? half + 1 : 0;
+    count = is_below ? count - half - 1 : half;
+  }
+  return low;
+}
+
 }  // namespace nearmost

@@ -13,8 +13,8 @@ namespace {
 
 // Measuring this many of a tile's pairs takes about as long as the whole tile does.
 constexpr uint32_t kMostDoubts = 1024;
-// A back end may make a float32-sized copy of each side of a block.
-constexpr int64_t kSideBytes = int64_t{80} << 20;
+// Rows too wide for a side this long to fit kSideBytes are taken a span of columns at a time.
+constexpr int64_t kShortestSide = 1024;
 constexpr int64_t kSentBytes = int64_t{64} << 20;
 // Larger blocks have fewer ragged ends, and take longer to stop.
 constexpr int64_t kMostEntries = int64_t{1} << 30;
@@ -34,7 +34,8 @@ int64_t piece_of(int64_t length, int64_t most) {
 
 BlockShape block_shape(const DistanceMatrix& matrix, int64_t most_entries) {
   const int64_t rows = matrix.a.rows.count;
-  const int64_t side = kSideBytes / (4 * round_up(matrix.a.rows.width + 1, kColumnPadding));
+  const int64_t side =
+      std::max(kSideBytes / (4 * round_up(matrix.a.rows.width + 1, kColumnPadding)), kShortestSide);
   const int64_t usual_rows =
       std::min(round_up(rows, kTileRows), static_cast<int64_t>(std::sqrt(most_entries)));
   const int64_t columns = piece_of(matrix.b.rows.count, std::min(side, most_entries / usual_rows));
@@ -85,9 +86,11 @@ void fill_block(Call& call, Pairs pairs, const DistanceMatrix& matrix) {
   // Where the counts can be read without a wait that the call would not make, most blocks end here.
   const bool may_look = !matrix.only_enqueues || call.backend().memory() == Memory::host();
   const Doubts found = may_look ? read_doubts(call, pairs) : Doubts{};
-  if (route.second && found.some_tile_has_many)
-    queue.pairwise(pairs, *route.second, Scope::doubted);
-  if (found.some_tile_has_few) measure_doubts(call, pairs, matrix);
+  const bool is_repeated = route.second && found.some_tile_has_many;
+  if (is_repeated) queue.pairwise(pairs, *route.second, Scope::doubted);
+  const bool some_may_remain = is_repeated && route.second->ending.has_doubts;
+  if (some_may_remain) pairs.most_doubts = ~0U;
+  if (found.some_tile_has_few || some_may_remain) measure_doubts(call, pairs, matrix);
 }
 
 }  // namespace
@@ -103,14 +106,14 @@ void fill_matrix(Call& call, const DistanceMatrix& matrix, Output& output) {
   const DType dtype = result_type(matrix.a.rows.dtype);
   const double pair_seconds =
       seconds_per_pair(matrix.formula.metric, matrix.a.rows.width, call.traits());
-  const int64_t most_entries = output.is_remote() ? kSentBytes / size_of(dtype) : kMostEntries;
+  const int64_t most_entries = !output.is_direct() ? kSentBytes / size_of(dtype) : kMostEntries;
   // A device that works on the caller's thread stops within a block, and needs no shorter ones.
   const double timely =
       call.backend().memory() == Memory::host() ? kMostEntries / 16 : kBlockSeconds / pair_seconds;
   const BlockShape shape = block_shape(matrix, static_cast<int64_t>(std::clamp<double>(
                                                    timely, kTileRows * kTileRows, most_entries)));
   const Buffer room =
-      output.is_remote()
+      !output.is_direct()
           ? call.queue().allocate(shape.rows * shape.columns * size_of(dtype), Use::scratch)
           : nullptr;
 

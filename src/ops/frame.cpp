@@ -14,13 +14,21 @@ namespace {
 
 // A power of three. The centre's error then adds about 2% to the rows' norms.
 constexpr int64_t kSampleRows = 81;
+// The sample is handled on the host, so wide rows get a smaller one. It may take this many times
+// more before it has too few rows to be robust.
+constexpr int64_t kSampleValues = 65536;
+constexpr int64_t kRobustRows = 9;
+constexpr int64_t kRobustAllowance = 64;
 // Keeps the unit and its inverse finite.
 constexpr int kLargestPower = 1000;
 
 /// Evenly spaced rows in float64, weighted as the metric asks, with zeros for what is not finite.
 std::vector<double> sample_of(Call& call, const Matrix& rows, Metric metric, int64_t padded_width) {
   int64_t count = kSampleRows;
-  while (count > rows.count) count /= 3;
+  while (count > rows.count ||
+         (count > 1 &&
+          count * padded_width > kSampleValues * (count > kRobustRows ? 1 : kRobustAllowance)))
+    count /= 3;
   const int64_t size = count * padded_width;
   const auto on_device = call.allocate<double>(size, Use::scratch);
   const auto ignored = call.make_status();  // the survey names bad rows
@@ -46,17 +54,16 @@ std::vector<double> sample_of(Call& call, const Matrix& rows, Metric metric, int
 }
 
 /// Each column's median of medians of three: nearly as robust as the median, with no sorting.
-std::vector<double> middle_of(std::vector<double> sample, std::size_t width) {
-  while (sample.size() > width) {
-    const std::size_t third = sample.size() / 3;
-    for (std::size_t i = 0; i < third; ++i) {
-      const double low = std::min(sample[third + i], sample[2 * third + i]);
-      const double high = std::max(sample[third + i], sample[2 * third + i]);
-      sample[i] = std::min(std::max(sample[i], low), high);
-    }
-    sample.resize(third);
+std::vector<double> middle_of(const std::vector<double>& sample, std::size_t width) {
+  if (sample.size() == width) return sample;
+  const std::size_t third = sample.size() / 3;
+  std::vector<double> medians(third);
+  for (std::size_t i = 0; i < third; ++i) {
+    const double low = std::min(sample[third + i], sample[2 * third + i]);
+    const double high = std::max(sample[third + i], sample[2 * third + i]);
+    medians[i] = std::min(std::max(sample[i], low), high);
   }
-  return sample;
+  return middle_of(medians, width);
 }
 
 /// The median, over the rows that are not at the centre, of their largest offset from it; or 0.

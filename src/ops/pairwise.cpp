@@ -66,6 +66,7 @@ Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b,
   Job job = job_for(job_over({&a, pointer_to(b), pointer_to(options.out)}), a_input.matrix,
                     b_input.matrix);
   job.only_enqueues = false;
+  job.terms *= std::max(search_cost(formula.metric) / 4, 1.0);
 
   Array result;
   run_on_device(options.call, job, [&](Call& call) {
@@ -85,7 +86,7 @@ Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b,
         is_centred ? choose_frame(call, a_rows.matrix, formula.metric, Use::scratch) : OwnedFrame{};
     const std::array<NamedRows, 2> sides{{{"a", a_rows.matrix}, {"b", b_rows.matrix}}};
     const auto facts = inspect(call, {sides.data(), b ? 2U : 1U}, formula.metric,
-                               frame.centre.get(), Use::scratch);
+                               frame.centre.get(), has_tiles, Use::scratch);
     const Inspected& a_facts = facts[0];
     const Inspected& b_facts = facts[b ? 1 : 0];
 

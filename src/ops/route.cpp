@@ -61,18 +61,25 @@ Route cosine_route(const RouteQuestion& question) {
   return {Method{.float64_sums = float64_sums,
                  .half_products = question.is_mixed,
                  .is_weighted = true,
-                 .ending = {.of_sum = -1, .constant = 1, .has_doubts = true, .doubt_floor = floor}},
+                 .ending = {.of_sum = -1,
+                            .constant = 1,
+                            .has_doubts = true,
+                            .doubt_floor = floor,
+                            .ceiling = 2}},
           Method{.step = Step::squares,
                  .float64_sums = float64_sums,
                  .is_weighted = true,
-                 .ending = {.of_sum = 0.5, .of_totals = 1}}};
+                 .ending = {.of_sum = 0.5, .of_totals = 1, .ceiling = 2}}};
 }
 
-/// A sum that is not finite may have overflowed on the way, and is a doubt.
+/// A sum that is not finite may have overflowed on the way, and a tiny one's terms may have
+/// underflowed. Both are doubts.
 Route dot_route(const RouteQuestion& question) {
+  const double tiny =
+      static_cast<double>(question.width) * (question.float64_entries ? 0x1p-1022 : 0x1p-126);
   const Method first{.float64_sums = question.float64_entries,
                      .half_products = question.is_mixed,
-                     .ending = {.of_sum = -question.sign, .has_doubts = true}};
+                     .ending = {.of_sum = -question.sign, .has_doubts = true, .doubt_size = tiny}};
   if (question.float64_entries) return {first, {}};
   return {first, Method{.float64_sums = true, .ending = {.of_sum = -question.sign}}};
 }
@@ -83,18 +90,21 @@ Route minkowski_route(const RouteQuestion& question) {
   const double p = question.formula.p;
   const int greatest = question.range.largest > 0 ? std::ilogb(question.range.largest) + 2 : 0;
   const int power = static_cast<int>(std::min(80 / p, 4.0)) - greatest;
-  const double floor =
-      std::exp2(question.float64_entries ? -std::min(900.0, 200 * p) : -std::min(85.0, 16 * p));
-  return {Method{.step = Step::power,
-                 .float64_sums = question.float64_entries,
-                 .p = std::min(p, 1e30),
-                 .unit = std::ldexp(1.0, power),
-                 .ending = {.kind = Form::power_root,
-                            .of_sum = std::ldexp(1.0, -power),
-                            .exponent = 1 / p,
-                            .has_doubts = true,
-                            .doubt_floor = floor}},
-          {}};
+  const auto method = [&](bool float64_sums) {
+    const double floor =
+        std::exp2(float64_sums ? -std::min(900.0, 200 * p) : -std::min(85.0, 16 * p));
+    return Method{.step = Step::power,
+                  .float64_sums = float64_sums,
+                  .p = std::min(p, 1e30),
+                  .unit = std::ldexp(1.0, power),
+                  .ending = {.kind = Form::power_root,
+                             .of_sum = std::ldexp(1.0, -power),
+                             .exponent = 1 / p,
+                             .has_doubts = true,
+                             .doubt_floor = floor}};
+  };
+  if (question.float64_entries) return {method(true), {}};
+  return {method(false), method(true)};
 }
 
 Range checked_range(const Extent& extent, const NamedRows& matrix, Metric metric) {
@@ -118,12 +128,12 @@ void check_type_for(Metric metric, std::string_view name, DType dtype) {
 }
 
 std::array<Inspected, 2> inspect(Call& call, std::span<const NamedRows> matrices, Metric metric,
-                                 const double* centre, Use use) {
+                                 const double* centre, bool for_tiles, Use use) {
   using Extents = std::array<Extent, 2>;
   std::array<Inspected, 2> inspected;
-  if (metric == Metric::bit_hamming) return inspected;
-  const bool has_terms = centre != nullptr || metric == Metric::cosine ||
-                         metric == Metric::jaccard || metric == Metric::bit_jaccard;
+  const bool has_terms = for_tiles && (centre != nullptr || metric == Metric::cosine ||
+                                       metric == Metric::jaccard || metric == Metric::bit_jaccard);
+  if (is_bit_metric(metric) && !has_terms) return inspected;
   const auto on_device = call.allocate<Extent>(2, Use::scratch);
   call.queue().fill(on_device.get(), 0xFF, sizeof(Extents));
   for (std::size_t i = 0; i < matrices.size(); ++i) {
@@ -164,8 +174,13 @@ bool suits_pairs(Metric metric, int64_t fewer_rows, const Traits& traits) {
   return fewer_rows <= traits.few_rows && metric != Metric::minkowski && !is_bit_metric(metric);
 }
 
+double search_cost(Metric metric) {
+  if (is_product_metric(metric)) return 1;
+  return metric == Metric::minkowski ? 256 : 8;
+}
+
 double seconds_per_pair(Metric metric, int64_t width, const Traits& traits) {
-  const double slowdown = metric == Metric::minkowski ? 256 : 32;
+  const double slowdown = std::max(search_cost(metric), 32.0);
   return static_cast<double>(width + 32) * slowdown / traits.sieve_rate;
 }
 

@@ -35,10 +35,10 @@ struct NamedRows {
 
 /// Inspects one matrix or two, with one wait. Throws if a value is not one that the metric takes.
 std::array<Inspected, 2> inspect(Call& call, std::span<const NamedRows> matrices, Metric metric,
-                                 const double* centre, Use use);
+                                 const double* centre, bool for_tiles, Use use);
 
 inline Inspected inspect(Call& call, const NamedRows& matrix, Metric metric, Use use) {
-  return inspect(call, {&matrix, 1}, metric, nullptr, use)[0];
+  return inspect(call, {&matrix, 1}, metric, nullptr, true, use)[0];
 }
 
 /// Throws if the metric cannot read rows of this type.
@@ -46,7 +46,7 @@ void check_type_for(Metric metric, std::string_view name, DType dtype);
 
 struct Route {
   std::optional<Method> tiles;   ///< with none, every pair is measured on its own
-  std::optional<Method> second;  ///< for tiles with many doubts
+  std::optional<Method> second;  ///< for tiles with many doubts; it may leave some
 };
 
 struct RouteQuestion {
@@ -64,6 +64,9 @@ Route route_for(const RouteQuestion& question);
 
 /// Whether so few rows on one side are quicker measured pair by pair than in tiles.
 bool suits_pairs(Metric metric, int64_t fewer_rows, const Traits& traits);
+
+/// Roughly how many of the sieve's multiply-adds one column of a pair costs in a search.
+double search_cost(Metric metric);
 
 /// The rough time of one pair in a tile.
 double seconds_per_pair(Metric metric, int64_t width, const Traits& traits);

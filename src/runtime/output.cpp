@@ -36,11 +36,11 @@ void check_fits(const Shape& shape, DType dtype, Memory memory) {
   const Backend& backend = backend_of(memory);
   const int64_t total = backend.traits().total_bytes;
   if (bytes <= total) return;
-  throw ValueError(message(std::fixed, std::setprecision(1), "a ", name_of(dtype),
-                           " result of shape ", describe(shape), " takes ",
-                           static_cast<double>(bytes) / 1e9, " GB, and ", backend.name(), " has ",
-                           static_cast<double>(total) / 1e9,
-                           " GB; work in pieces, or give pairwise a memory map as out"));
+  throw ValueError(
+      message(std::fixed, std::setprecision(1), "a ", name_of(dtype), " result of shape ",
+              describe(shape), " takes ", static_cast<double>(bytes) / 1e9, " GB, and ",
+              backend.name(), " has ", static_cast<double>(total) / 1e9,
+              " GB; ask for it in pieces, or where the call takes out=, pass a memory map"));
 }
 
 Array make_array(Call& call, const Shape& shape, DType dtype, Memory memory) {
@@ -65,7 +65,7 @@ Output::Output(Call& call, const Shape& shape, DType dtype, Memory memory,
 }
 
 void* Output::data() {
-  if (target_.is_dense() && !is_remote()) return target_data();
+  if (is_direct()) return target_data();
   if (!staged_) staged_ = call_.queue().allocate(target_.bytes(), Use::scratch);
   return staged_.get();
 }
@@ -89,27 +89,30 @@ void Output::download(const RowCopy& copy) {
   call_.stats().download_seconds += stopwatch.seconds();
 }
 
-void Output::send(const void* block, const Rectangle& place, int64_t width) {
-  const int64_t size = size_of(target_.matrix.dtype);
-  download({static_cast<char*>(target_data()) + (place.row * width + place.column) * size,
-            width * size, block, place.columns * size, place.rows});
+void Output::scatter(const void* dense, const Input& to) {
+  const Buffer there = to.memory == call_.backend().memory()
+                           ? nullptr
+                           : target_queue().allocate(to.bytes(), Use::scratch);
+  if (there) download({there.get(), 0, dense, to.bytes(), 1});
+  target_queue().scatter({there ? there.get() : dense, to.matrix, to.axes});
 }
 
-void Output::mirror() {
-  Queue& queue = staged_ ? call_.queue() : target_queue();
-  queue.mirror(staged_ ? staged_.get() : target_data(), target_.matrix.width,
-               target_.matrix.dtype == DType::float64);
+void Output::send(const void* block, const Rectangle& place, int64_t width) {
+  Matrix whole = target_.matrix;
+  if (whole.width != width)
+    whole = {whole.data, whole.dtype, whole.width, 1, whole.column_stride};  // a column
+  const Matrix part = whole.slice(place.row, place.rows).slice_columns(place.column, place.columns);
+  if (!target_.is_dense()) return scatter(block, {target_.name, part, target_.memory});
+  const int64_t size = size_of(part.dtype);
+  download({const_cast<void*>(part.data), width * size, block, place.columns * size, place.rows});
 }
+
+void Output::mirror() { target_queue().mirror(target_.matrix); }
 
 Array Output::deliver() {
-  if (staged_ && target_.is_dense()) {
+  if (staged_ && target_.is_dense())
     download({target_data(), 0, staged_.get(), target_.bytes(), 1});
-  } else if (staged_) {
-    const bool is_here = target_.memory == call_.backend().memory();
-    const Buffer dense = is_here ? staged_ : target_queue().allocate(target_.bytes(), Use::scratch);
-    if (!is_here) download({dense.get(), 0, staged_.get(), target_.bytes(), 1});
-    target_queue().scatter({dense.get(), target_.matrix, target_.axes});
-  }
+  if (staged_ && !target_.is_dense()) scatter(staged_.get(), target_);
   if (other_queue_) other_queue_->wait();
   return array_;
 }

@@ -18,16 +18,15 @@ class Output {
   /// Dense room for all of it on the call's device.
   void* data();
 
-  /// Whether it is dense but on another device. It can then be sent in blocks, instead of taking
-  /// `data()`.
-  bool is_remote() const {
-    return target_.is_dense() && target_.memory != call_.backend().memory();
+  /// Whether `data()` is the result itself. If not, it can be sent in blocks instead.
+  bool is_direct() const {
+    return target_.is_dense() && target_.memory == call_.backend().memory();
   }
 
-  /// Sends a dense block of a result that has `width` columns.
+  /// Sends a dense block of a result of at most two axes, taken as rows of `width` columns.
   void send(const void* block, const Rectangle& place, int64_t width);
 
-  /// Copies a square result's upper triangle to its lower one, wherever it now is.
+  /// Copies a square result's upper triangle to its lower one. It is direct, or was sent.
   void mirror();
 
   /// Empty if `out` was given.
@@ -37,6 +36,7 @@ class Output {
   void* target_data() const { return const_cast<void*>(target_.matrix.data); }
   Queue& target_queue();
   void download(const RowCopy& copy);
+  void scatter(const void* dense, const Input& to);
 
   Call& call_;
   Array array_;

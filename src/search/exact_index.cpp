@@ -31,10 +31,10 @@ ExactIndex::ExactIndex(const ArrayView& data, const IndexOptions& options) {
   const Formula formula = formula_of(options.metric, options.p);
   const Input input = check_data(data, formula.metric);
   const int64_t count = input.matrix.count;
-  const Job job{
-      data.memory, static_cast<double>(input.bytes()),
-      static_cast<double>(std::min(count, kExpectedQueries)) * static_cast<double>(data.size()),
-      count};
+  const Job job{data.memory, static_cast<double>(input.bytes()),
+                static_cast<double>(std::min(count, kExpectedQueries)) *
+                    static_cast<double>(data.size()) * search_cost(formula.metric),
+                count};
   State state;
   const Stats stats = run_on_device(options.call, job, [&](Call& call) {
     const Resident rows =

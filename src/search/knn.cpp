@@ -14,7 +14,8 @@ SearchResult knn(const ArrayView& data, const std::optional<ArrayView>& queries,
   const Problem problem = request.problem();
   const Job job{data.memory != Memory::host() || !queries ? data.memory : queries->memory,
                 static_cast<double>(input.bytes() + (queries ? request.queries()->bytes() : 0)),
-                static_cast<double>(problem.queries) * static_cast<double>(data.size()),
+                static_cast<double>(problem.queries) * static_cast<double>(data.size()) *
+                    search_cost(formula.metric),
                 problem.queries};
 
   SearchResult result;

@@ -24,6 +24,10 @@ constexpr int64_t kSurvivorsPerNeighbor = 8;
 constexpr int64_t kSpareSurvivors = 8 * int64_t{kTileRows};
 // Once more than one row in this many survives, the direct path is the quicker.
 constexpr int64_t kRowsPerSurvivor = 32;
+// Merging a round into the k best may take rows * k steps. With k in the millions that is what
+// limits a round, and the time before the caller can stop.
+constexpr int64_t kMostMergeSteps = int64_t{1} << 39;
+constexpr double kMergeStepSeconds = 2.5e-13;
 
 // How much slower than a float32 tile each path is.
 double slowdown_of(Path path) {
@@ -40,7 +44,7 @@ bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) 
   const double sieving =
       rows * pair / kSieveSpeedUp + listed * kSurvivorCost + kMeasuredPerNeighbor * needed * pair;
   const double encoding = must_encode ? static_cast<double>(traits.encode_cost) * rows * pair : 0;
-  const double set_up = static_cast<double>(traits.small_job) * (must_encode ? 4 : 1);
+  const double set_up = static_cast<double>(traits.small_job) * (must_encode ? 2 : 1);
   return static_cast<double>(problem.queries) * (rows * pair - sieving) > encoding + set_up;
 }
 
@@ -74,12 +78,16 @@ Path path_without_sieve(const Problem& problem, const Traits& traits) {
 
 Plan plan_for(Path path, const Problem& problem, const Traits& traits) {
   constexpr int64_t kEntryBytes = sizeof(Survivor) + sizeof(uint32_t) + sizeof(Neighbor);
-  const int64_t most_queries = std::clamp<int64_t>(problem.queries, 1, traits.batch_queries);
+  // Against few rows a batch is over so soon that its fixed costs would show.
+  const int64_t enlargement = std::clamp<int64_t>(traits.batch_queries / (problem.rows + 1), 1, 8);
+  const int64_t most_queries =
+      std::clamp<int64_t>(problem.queries, 1, traits.batch_queries * enlargement);
   const int64_t needed = std::min(problem.needed(), std::max<int64_t>(problem.rows, 1));
   const int64_t growth =
       std::min(kSlowestGrowth + traits.round_cost / (most_queries * needed), kFastestGrowth);
-  const int64_t least_first =
-      path == Path::exhaustive ? 16 * growth : std::max(16 * growth, 2 * int64_t{kTileRows});
+  const int64_t least_first = path == Path::exhaustive
+                                  ? growth * growth / 3
+                                  : std::max(16 * growth, 2 * int64_t{kTileRows});
   const int64_t first_round = std::max(2 * needed, least_first);
 
   // The sieve's lists must hold what it usually passes, and the others' a whole round.
@@ -91,7 +99,8 @@ Plan plan_for(Path path, const Problem& problem, const Traits& traits) {
   const int64_t wanted =
       path == Path::sieve
           ? std::min(std::max(least, std::min(affordable, slots / kRowsPerSurvivor)), 4 * slots)
-          : std::min(std::max(affordable, kSpareSurvivors), slots);
+          : std::min(std::max(std::min(affordable, kMostMergeSteps / problem.k), kSpareSurvivors),
+                     slots);
   const int64_t capacity =
       std::min(wanted, std::max(traits.scratch_bytes / kEntryBytes / 2, kSpareSurvivors)) /
       kTileRows * kTileRows;
@@ -102,7 +111,10 @@ Plan plan_for(Path path, const Problem& problem, const Traits& traits) {
   const int64_t batch_queries = std::clamp<int64_t>(
       round_up(divide_up(problem.queries, batches), traits.query_padding), 1, fitting);
   const double pair_seconds =
-      seconds_per_pair(problem.metric, problem.width, traits) * slowdown_of(path);
+      seconds_per_pair(problem.metric, problem.width, traits) * slowdown_of(path) +
+      (path == Path::sieve ? 0
+                           : kMergeStepSeconds * static_cast<double>(problem.k) /
+                                 static_cast<double>(batch_queries));
   return {path, batch_queries, capacity, first_round, growth, pair_seconds};
 }
 

@@ -2,6 +2,7 @@
 #include "search/request.hpp"
 
 #include <algorithm>
+#include <vector>
 
 #include "core/element.hpp"
 #include "core/message.hpp"
@@ -38,6 +39,22 @@ std::optional<Input> check_exclude(const ArrayView& exclude, const Shape& result
         message("exclude holds ", name_of(exclude.dtype), "; pass integer ids, padded with -1"));
   }
   return input_of("exclude", exclude);
+}
+
+Resident excluded_ids(Call& call, const Input& exclude) {
+  const int64_t width = exclude.matrix.width;
+  if (width <= Exclusions::kWidestUnsorted)
+    return borrow(call, exclude, DType::int64, Use::scratch);
+  Resident copy = copy_of(call, exclude, DType::int64, Use::scratch);
+  std::vector<int64_t> ids(width);
+  for (int64_t query = 0; query < exclude.matrix.count; ++query) {
+    int64_t* row = static_cast<int64_t*>(copy.owner.get()) + query * width;
+    call.queue().copy(ids.data(), row, width * int64_t{sizeof(int64_t)});
+    std::sort(ids.begin(), ids.end());
+    call.queue().copy(row, ids.data(), width * int64_t{sizeof(int64_t)});
+    call.advance(0);
+  }
+  return copy;
 }
 
 }  // namespace
@@ -86,8 +103,7 @@ void Request::answer(Call& call, const Matrix& rows, const Segments& segments, P
   const Resident queries =
       queries_ ? borrow(call, *queries_, stored_as(queries_->matrix.dtype), Use::scratch)
                : Resident{rows, nullptr};
-  const Resident excluded =
-      exclude_ ? borrow(call, *exclude_, DType::int64, Use::scratch) : Resident{};
+  const Resident excluded = exclude_ ? excluded_ids(call, *exclude_) : Resident{};
   const bool is_float64 = rows.dtype == DType::float64 || queries.matrix.dtype == DType::float64;
   const Memory memory = queries_ ? queries_->memory : home;
   Output distances(call, result_shape_, is_float64 ? DType::float64 : DType::float32, memory);

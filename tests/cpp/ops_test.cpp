@@ -91,15 +91,15 @@ TEST_P(Operations, BitsAreCounted) {
 }
 
 TEST_P(Operations, MatmulByAMatrixAndByAVector) {
-  const Rows a = normal_rows(20, 300, 3);
-  const Rows b = normal_rows(300, 70, 4);
+  const Rows a = normal_rows(20, 1100, 3);
+  const Rows b = normal_rows(1100, 70, 4);
   for (const int64_t columns : {70, 1}) {
     const Array result =
-        matmul(a.view(), {b[0], DType::float32, {300, columns}, {70, 1}}, {.call = on_device()});
+        matmul(a.view(), {b[0], DType::float32, {1100, columns}, {70, 1}}, {.call = on_device()});
     for (int64_t at = 0; at < a.count * columns; ++at) {
       double sum = 0;
       for (int64_t i = 0; i < a.width; ++i) sum += double{a[at / columns][i]} * b[i][at % columns];
-      ASSERT_NEAR(result.values<float>()[at], sum, 1e-4);
+      ASSERT_NEAR(result.values<float>()[at], sum, 2e-4);
     }
   }
 }

@@ -47,18 +47,41 @@ def test_progress_rises_to_the_total(device, rng, capsys):
     assert "100%" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_a_long_call(device, path, rng):
-    data = rng.random((1_000_000 if device == "cpu" else 4_000_000, 32), np.float32)
-    index = nm.ExactIndex(data, device=device, copy=False)
+def assert_ctrl_c_stops(call):
     timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.perf_counter()
-    timer.start()  # it can only fire if the search releases the GIL
+    timer.start()  # it can only fire if the call releases the GIL
     with pytest.raises(KeyboardInterrupt):
-        index.search(k=1, path=path)
+        call()
     assert time.perf_counter() - start < 1.2
     signal.signal(signal.SIGINT, handler)
+
+
+def test_ctrl_c_stops_a_long_search(device, path, rng):
+    data = rng.random((1_000_000 if device == "cpu" else 4_000_000, 32), np.float32)
+    index = nm.ExactIndex(data, device=device, copy=False)
+    assert_ctrl_c_stops(lambda: index.search(k=1, path=path))
     assert index.search(data[123], 1).ids.tolist() == [123]
+
+
+def test_ctrl_c_stops_work_on_very_long_rows(rng):
+    rows = np.broadcast_to(rng.random(100_000, np.float32), (1024, 100_000))
+    assert_ctrl_c_stops(lambda: nm.pairwise(rows, metric="minkowski", p=3, device="cpu"))
+    assert_ctrl_c_stops(lambda: nm.topk(np.broadcast_to(np.int8(1), 300_000_000), 30_000_000))
+
+
+def test_a_daemon_thread_inside_a_call_does_not_abort_the_exit():
+    assert run_python("""
+    import threading, time, numpy as np, nearmost as nm
+    def search(rows):
+        while True:
+            nm.knn(np.ones((rows, 32), np.float32), device="cpu", progress=lambda *report: None)
+    for rows in (30, 300, 30_000):
+        threading.Thread(target=search, args=[rows], daemon=True).start()
+    time.sleep(0.3)
+    print("ended")
+    """) == ["ended"]
 
 
 def test_many_threads_search_one_index(device, rng):

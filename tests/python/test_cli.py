@@ -70,11 +70,13 @@ def test_every_format_gives_the_same_hits(run, tmp_path, content):
         (IDX[:-1], "needs 616 bytes, and it has 615"),
         (gzip.compress(IDX)[:-20], "rows cannot be read"),
         (npy(ROWS)[:-1], "rows cannot be read"),
+        (npy(ROWS).replace(b"12)", b"12 "), "rows cannot be read"),
+        (npy(ROWS).replace(b"(50,", b"(-3,"), "rows cannot be read"),
         (npy(np.array([[None]])), "rows cannot be read"),
         (npy(IMAGES), "data has shape (50, 4, 3)"),
         (npy(np.full((2, 12), np.nan)), "row 0 of data has NaN"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_bad_file_is_one_line_and_loses_nothing(run, tmp_path, content, text):
     (tmp_path / "rows").write_bytes(content)
@@ -108,6 +110,12 @@ def test_an_output_never_replaces_an_input(run, tmp_path):
     (tmp_path / "rows.npz").write_bytes(npy(ROWS))
     assert "is also an input" in run("search rows.npz queries.npy -o ./rows.npz").stderr
     assert (tmp_path / "rows.npz").read_bytes() == npy(ROWS)
+
+
+def test_an_output_keeps_its_permissions(run, tmp_path):
+    (tmp_path / "hits.csv").touch(0o600)
+    assert run("search data.npy queries.npy -o hits.csv").returncode == 0
+    assert (tmp_path / "hits.csv").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_closed_pipe_ends_quietly(run, tmp_path):

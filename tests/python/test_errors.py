@@ -27,6 +27,7 @@ ROWS = np.arange(12, dtype=np.float32).reshape(4, 3)
         ({"queries": ROWS[None]}, ValueError, r"queries has shape \(1, 4, 3\)"),
         ({"queries": 5}, ValueError, r"queries has shape \(\)"),
         ({"k": 0}, ValueError, "k is 0"),
+        ({"k": np.array([1, 2])}, TypeError, "k is array"),
         ({"k": 2.0}, TypeError, "k is 2.0"),
         ({"k": 2**62}, ValueError, "too large for any memory"),
         ({"k": 2**64}, ValueError, "fits 64 bits"),

@@ -99,6 +99,7 @@ def test_products_and_factors_do_not_overflow_on_the_way(device):
             == 0
         )
     assert_close(nm.scale(np.float32([2.0**-100]), 1e60, device=device), [1e60 * 2.0**-100])
+    assert nm.dot([np.inf, 1], [1e-200, 1], device=device) == np.inf
     tenths = np.full(200_000, 0.1, np.float32)
     assert_close(nm.dot(tenths, tenths, device=device), 200_000 * float(tenths[0]) ** 2)
 

@@ -144,9 +144,9 @@ def test_the_first_row_that_is_not_finite_is_named_and_out_is_untouched(device, 
 def test_out_may_be_a_memory_map_of_many_blocks(device, rng, tmp_path):
     a = rng.standard_normal((9000, 32), np.float32)
     out = np.lib.format.open_memmap(tmp_path / "out.npy", "w+", np.float32, (9000, 9000))
-    for b in (None, a[::-1]):
-        assert nm.pairwise(a, b, out=out, device=device) is out
-        assert_distances(out[::97], a[::97], a if b is None else b)
+    for b, view in ((None, out), (a[::-1], out), (None, out[::-1].T)):
+        assert nm.pairwise(a, b, out=view, device=device) is view
+        assert_distances(view[::97], a[::97], a if b is None else b)
 
 
 def test_out_may_be_strided_or_an_input(device, rng):
@@ -161,6 +161,49 @@ def test_out_may_be_strided_or_an_input(device, rng):
 def test_a_result_that_cannot_fit_is_refused_with_its_size(device):
     with pytest.raises(ValueError, match=r"shape \(10000000, 10000000\) takes 400000.0 GB"):
         nm.pairwise(np.broadcast_to(np.float32(1), (10**7, 10**5)), device=device)
+
+
+def test_a_strided_out_of_one_axis(device):
+    rows, out = np.float32([[0], [3], [5]]), np.zeros(6, np.float32)
+    nm.pairwise(rows, rows[0], out=out[::2], device=device)
+    nm.pairwise(rows[2], rows, out=out[1::2], device=device)
+    assert out.tolist() == [0, 5, 3, 2, 5, 0]
+
+
+def test_no_distance_passes_its_ceiling(device, rng):
+    a, b = rng.random((2, 64, 512), np.float32)
+    a[:, ::2] = b[:, 1::2] = 0
+    assert nm.pairwise(a, b, metric="jaccard", device=device).max() == 1
+    assert nm.pairwise(a, -a, metric="cosine", device=device).max() == 2
+
+
+def test_minkowski_far_from_the_origin(device, rng):
+    rows = rng.standard_normal((200, 40), np.float32) + 1e5
+    assert_distances(
+        nm.pairwise(rows, metric="minkowski", p=16, device=device), rows, rows, "minkowski", 16
+    )
+
+
+@pytest.mark.parametrize(
+    ("metric", "scale"),
+    [("manhattan", 1), ("sqeuclidean", 1), ("sqeuclidean", 2.0**-450), ("cosine", 1)],
+)
+def test_float64_sums_of_millions_of_terms(device, metric, scale):
+    width = 2_000_000
+    a, b = np.full((7, width), 0.1), np.full((7, width), 0.77)
+    b[:, : width // 10] = 0.1 * (metric != "cosine")
+    truth = {"manhattan": 0.67 * 0.9 * width, "sqeuclidean": 0.67**2 * 0.9 * width}.get(metric)
+    for count in (1, 7 if scale == 1 else 2):
+        result = (
+            nm.pairwise(a[:count] * scale, b[:count] * scale, metric=metric, device=device)
+            / scale**2
+        )
+        assert_close(result, np.full((count, count), truth or 1 - 0.9**0.5), truth or 1)
+
+
+def test_products_that_underflow_one_by_one(device):
+    a = np.full((12, 4096), 1.8e-21, np.float32)
+    assert_product(nm.matmul(a, a.T, device=device), a, a.T)
 
 
 def test_vectors_and_empty_arrays(device):
@@ -192,6 +235,13 @@ def test_matmul_over_random_shapes_types_and_strides(variant, data, rows, column
     result = nm.matmul(a, b, device=variant)
     assert result.dtype == result_type(a, b)
     assert_product(result, a, b)
+
+
+def test_products_of_very_wide_rows(device, rng):
+    rows = rng.standard_normal((250_001, 100), np.float32) + 1
+    rows[:, 1] = rows[:, 0]
+    assert_product(nm.matmul(rows.T, rows, device=device), rows.T, rows)
+    assert_distances(nm.pairwise(rows.T, device=device)[:3], rows.T[:3], rows.T)
 
 
 def test_matmul_keeps_small_terms_beside_large_values(device, rng):

@@ -165,6 +165,13 @@ def test_excluded_ids_are_never_returned(device, path, dtype, rng):
     assert_exact(result, data, queries, exclude=exclude)
 
 
+def test_exclude_may_be_very_wide(device, path, rng):
+    line = np.arange(400_000, dtype=np.float32)[:, None]
+    exclude = np.stack([rng.permutation(200_000), np.arange(200_000)[::-1] * 2])
+    result = nm.knn(line, line[:2], 2, exclude=exclude, device=device, path=path)
+    assert result.ids.tolist() == [[200_000, 200_001], [1, 3]]
+
+
 def test_exclude_works_without_queries_and_for_one_query(device):
     line = np.arange(4, dtype=np.float32)[:, None]
     result = nm.knn(line, k=3, exclude=[[1], [-1], [3], [0]], device=device)

@@ -46,6 +46,12 @@ def test_sorted_equal_and_special_scores(device, length, k, largest, rng):
     assert_top(nm.topk(scores, k, largest=largest, device=device), scores, k, largest)
 
 
+def test_k_in_the_millions(device, rng):
+    scores = rng.integers(0, 100, (2, 2**21 + 999), np.uint8)
+    for k in (2**21 + 5, 2**21 + 2000):
+        assert_top(nm.topk(scores, k, device=device), scores, k)
+
+
 def test_a_million_short_rows(device, rng):
     scores = rng.random((1_000_000, 12), np.float32)
     assert_top([part[::999] for part in nm.topk(scores, 8, device=device)], scores[::999], 8)

@@ -99,13 +99,6 @@ void CpuQueue::copy(void* to, const void* from, int64_t bytes) {
   });
 }
 
-void CpuQueue::copy_rows(const RowCopy& copy) {
-  for (int64_t row = 0; row < copy.rows; ++row) {
-    this->copy(static_cast<char*>(copy.to) + row * copy.to_pitch,
-               static_cast<const char*>(copy.from) + row * copy.row_bytes, copy.row_bytes);
-  }
-}
-
 void CpuQueue::fill(void* to, uint8_t value, int64_t bytes) {
   if (bytes > 0) std::memset(to, value, bytes);
 }

@@ -46,7 +46,12 @@ void inspect_rows(const Inspection& inspection, int64_t begin, int64_t end) {
   RowReader<Value> reader(rows);
   for (int64_t row = begin; row < end; ++row) {
     const Value* values = reader.read(row);
-    inspection.record(row, values, facts_of(values, inspection.centre, rows.width), lower_to);
+    RowFacts facts;
+    for (int64_t first = 0; first < rows.width; first += kSumColumns) {
+      const double* centre = inspection.centre != nullptr ? inspection.centre + first : nullptr;
+      facts.join(facts_of(values + first, centre, std::min(rows.width - first, kSumColumns)));
+    }
+    inspection.record(row, values, facts, lower_to);
   }
 }
 

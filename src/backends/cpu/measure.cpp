@@ -58,9 +58,11 @@ class Measurer {
     const Exclusions& exclusions = batch_.exclusions;
     if (exclusions.is_own(query, id)) return true;
     if (exclusions.ids.width == 0) return false;
+    if (exclusions.ids.width > Exclusions::kWidestUnsorted)
+      return exclusions.is_among_sorted(query, id);
     const auto* ids = exclusions.ids.row<int64_t>(query);
-    int64_t matches = 0;
-    for (int64_t i = 0; i < exclusions.ids.width; ++i) matches += ids[i] == id ? 1 : 0;
+    int matches = 0;
+    for (int64_t i = 0; i < exclusions.ids.width; ++i) matches |= ids[i] == id ? 1 : 0;
     return matches != 0;
   }
 
@@ -97,7 +99,9 @@ void CpuQueue::measure(const SegmentView& segment, const Batch& batch, RowChoice
       rows.chosen ? mean_length(batch.chosen, queries) : static_cast<double>(rows.count);
   const double values = length * static_cast<double>(segment.rows.width + 16);
   const auto pieces = static_cast<int64_t>(values / kPieceValues) + 1;
-  parallel(queries * pieces, 10 + 0.25 * values / static_cast<double>(pieces),
+  parallel(queries * pieces,
+           10 + length * pair_nanoseconds(batch.formula.metric, segment.rows.width) /
+                    static_cast<double>(pieces),
            [&](int64_t begin, int64_t end) { kernel(segment, batch, rows, pieces, begin, end); });
 }
 

@@ -19,6 +19,7 @@ void measure_tiles(const Pairs& pairs, Formula formula, double sign, Scope scope
   RowReader<Value> a_reader(pairs.a.rows);
   RowReader<Value> b_reader(pairs.b.rows);
   const PairMeter<Value, Value> meter(formula, pairs.a.rows.width, pairs.float64_entries);
+  const bool is_slow = pair_nanoseconds(formula.metric, pairs.a.rows.width) > 2000;
   for (int64_t tile = begin; tile < end; ++tile) {
     const int64_t tile_row = tile / pairs.tile_columns();
     const int64_t tile_column = tile % pairs.tile_columns();
@@ -30,6 +31,7 @@ void measure_tiles(const Pairs& pairs, Formula formula, double sign, Scope scope
       const Value* a = nullptr;
       for (int64_t j = tile_column * kTileRows; j < j_end; ++j) {
         if (scope == Scope::doubted && !std::isnan(pairs.read(i, j))) continue;
+        if (is_slow) check_stop();
         if (a == nullptr) a = a_reader.read(i);
         const Value* b = b_reader.read(j);
         const Sums sums = meter.sums(a, b);
@@ -54,7 +56,7 @@ void CpuQueue::measure_pairs(const Pairs& pairs, Formula formula, double sign, S
   if (count == 0) return;
   parallel(
       tiles,
-      count * (10 + 0.2 * static_cast<double>(pairs.a.rows.width)) / static_cast<double>(tiles),
+      count * pair_nanoseconds(formula.metric, pairs.a.rows.width) / static_cast<double>(tiles),
       [&](int64_t begin, int64_t end) { kernel(pairs, formula, sign, scope, begin, end); });
 }
 

@@ -10,18 +10,18 @@ namespace {
 constexpr int64_t kSide = 64;
 
 template <class T>
-void mirror_bands(void* data, int64_t size, int64_t begin, int64_t end) {
-  T* entries = static_cast<T*>(data);
+void mirror_bands(const Matrix matrix, int64_t begin, int64_t end) {
   T square[kSide][kSide + 1];
   for (int64_t top = begin * kSide; top < end * kSide; top += kSide) {
-    const int64_t rows = std::min(kSide, size - top);
+    const int64_t rows = std::min(kSide, matrix.count - top);
     for (int64_t left = 0; left <= top; left += kSide) {
-      const int64_t columns = std::min(kSide, size - left);
-      for (int64_t j = 0; j < columns; ++j)
-        std::copy_n(entries + (left + j) * size + top, rows, square[j]);
+      const int64_t columns = std::min(kSide, matrix.count - left);
+      for (int64_t j = 0; j < columns; ++j) {
+        for (int64_t i = 0; i < rows; ++i) square[j][i] = matrix.at<T>(left + j, top + i);
+      }
       for (int64_t i = 0; i < rows; ++i) {
-        T* line = entries + (top + i) * size + left;
-        for (int64_t j = 0, stop = left == top ? i : columns; j < stop; ++j) line[j] = square[j][i];
+        for (int64_t j = 0, stop = left == top ? i : columns; j < stop; ++j)
+          matrix.at<T>(top + i, left + j) = square[j][i];
       }
     }
   }
@@ -29,10 +29,10 @@ void mirror_bands(void* data, int64_t size, int64_t begin, int64_t end) {
 
 }  // namespace
 
-void CpuQueue::mirror(void* entries, int64_t size, bool is_float64) {
-  const auto kernel = is_float64 ? mirror_bands<double> : mirror_bands<float>;
-  parallel(divide_up(size, kSide), static_cast<double>(size * kSide) / 2,
-           [&](int64_t begin, int64_t end) { kernel(entries, size, begin, end); });
+void CpuQueue::mirror(const Matrix& square) {
+  const auto kernel = square.dtype == DType::float64 ? mirror_bands<double> : mirror_bands<float>;
+  parallel(divide_up(square.count, kSide), static_cast<double>(square.count * kSide) / 2,
+           [&](int64_t begin, int64_t end) { kernel(square, begin, end); });
 }
 
 }  // namespace nearmost::cpu

@@ -97,7 +97,12 @@ class PairMeter {
                          [](auto kind) { return &sum_pair<kind.value, Query, Value>; })) {}
 
   HWY_INLINE Sums sums(const Query* query, const Value* row) const {
-    return sum_(query, row, width_);
+    Sums sums = sum_(query, row, std::min(width_, kSumColumns));
+    for (int64_t first = kSumColumns; first < width_; first += kSumColumns) {
+      join(formula_.metric, sum_(query + first, row + first, std::min(width_ - first, kSumColumns)),
+           sums);
+    }
+    return sums;
   }
 
   /// For a metric of the sieve's, NaN if a value is not finite.
@@ -108,7 +113,10 @@ class PairMeter {
 
  private:
   HWY_NOINLINE double rescaled(const Sums& sums, const Query* query, const Value* row) const {
-    return rescaled_distance(formula_, sums, query, row, width_);
+    if (formula_.metric != Metric::minkowski)
+      return rescaled_distance(formula_.metric, query, row, width_);
+    return minkowski_distance(formula_.p, sums.cross, query, row, width_, 0, 1,
+                              [](double sum) { return sum; });
   }
 
   Formula formula_;

@@ -180,7 +180,10 @@ class Task {
     for (int64_t first = 0; first < width_; first += kSlabColumns) {
       const int64_t columns = std::min(kSlabColumns, width_ - first);
       b_.pack(area_.column, area_.columns, first, columns, packed_.get());
-      for (int64_t row = 0; row < area_.rows; row += kStripRows) run_strip(row, first, columns);
+      for (int64_t row = 0; row < area_.rows; row += kStripRows) {
+        run_strip(row, first, columns);
+        if (width_ > kSlabColumns) check_stop();
+      }
     }
   }
 

@@ -18,7 +18,6 @@ class CpuQueue final : public Queue {
 
   Buffer allocate(int64_t bytes, Use use) override;
   void copy(void* to, const void* from, int64_t bytes) override;
-  void copy_rows(const RowCopy& copy) override;
   void fill(void* to, uint8_t value, int64_t bytes) override;
   void wait() override {}
   void start_clock() override {}
@@ -34,7 +33,7 @@ class CpuQueue final : public Queue {
   void inspect(const Inspection& inspection) override;
   void pairwise(const Pairs& pairs, const Method& method, Scope scope) override;
   void measure_pairs(const Pairs& pairs, Formula formula, double sign, Scope scope) override;
-  void mirror(void* entries, int64_t size, bool is_float64) override;
+  void mirror(const Matrix& square) override;
   void sift(const Batch& batch, const Sift& sift) override;
   void survey(const SegmentView& segment, const Survey& survey) override;
   void sort(uint64_t* keys, uint32_t* order, int64_t count) override;
@@ -68,6 +67,11 @@ template <class T>
 double mean_length(const Lists<T>& lists, int64_t queries) {
   const int64_t total = std::accumulate(lists.counts, lists.counts + queries, int64_t{0});
   return static_cast<double>(total) / static_cast<double>(queries);
+}
+
+/// The rough time of one canonical distance. Minkowski's takes a power for each column.
+inline double pair_nanoseconds(Metric metric, int64_t width) {
+  return 8 + (metric == Metric::minkowski ? 15 : 0.25) * static_cast<double>(width);
 }
 
 inline uint64_t add_to(uint64_t& counter, uint64_t amount) {

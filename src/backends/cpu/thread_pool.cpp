@@ -13,6 +13,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace nearmost::cpu {
@@ -24,6 +25,7 @@ constexpr double kLongestPiece = 2e6;
 constexpr int kPiecesPerThread = 16;
 // A search is a chain of short loops. Spinning this long between them saves a wake-up for each.
 constexpr auto kSpinTime = std::chrono::microseconds(100);
+constexpr auto kPollTime = std::chrono::milliseconds(20);
 
 /// The cores on which a thread may run.
 class Affinity {
@@ -74,21 +76,41 @@ struct Job {
   int seats;  ///< how many more helpers may join
   std::atomic<int64_t> next{0};
   std::atomic<int> helpers{0};
-  std::once_flag failed{};
+  std::atomic<bool> has_failed{false};
   std::exception_ptr error{};
 
-  void work(const Checkpoint& checkpoint) noexcept {
+  /// Keeps the first exception, and hands out no more pieces.
+  template <class Step>
+  void attempt(const Step& step) noexcept {
     try {
-      for (int64_t begin = next.fetch_add(piece); begin < count; begin = next.fetch_add(piece)) {
-        task(begin, std::min(begin + piece, count));
-        if (checkpoint) checkpoint();
-      }
+      step();
     } catch (...) {
       next = count;
-      std::call_once(failed, [&] { error = std::current_exception(); });
+      if (!has_failed.exchange(true)) error = std::current_exception();
     }
   }
+
+  void work(const Checkpoint& checkpoint) noexcept;
 };
+
+/// What this thread is doing. A checkpoint may start a loop of its own, so it is saved and
+/// restored.
+struct Duty {
+  const Job* job = nullptr;
+  const Checkpoint* checkpoint = nullptr;
+};
+thread_local Duty duty;
+
+void Job::work(const Checkpoint& checkpoint) noexcept {
+  const Duty outer = std::exchange(duty, {this, &checkpoint});
+  attempt([&] {
+    for (int64_t begin = next.fetch_add(piece); begin < count; begin = next.fetch_add(piece)) {
+      task(begin, std::min(begin + piece, count));
+      check_stop();
+    }
+  });
+  duty = outer;
+}
 
 class Pool {
  public:
@@ -112,7 +134,11 @@ class Pool {
     const auto is_done = [&] { return job.helpers == 0; };
     spin_until(is_done);
     std::unique_lock lock(mutex_);
-    left_.wait(lock, is_done);
+    while (!left_.wait_for(lock, kPollTime, is_done)) {
+      lock.unlock();
+      if (checkpoint && !job.has_failed) job.attempt(checkpoint);
+      lock.lock();
+    }
   }
 
  private:
@@ -164,6 +190,14 @@ class Pool {
 }  // namespace
 
 int thread_count() { return threads_for(Affinity()); }
+
+void check_stop() {
+  if (duty.job == nullptr) return;
+  if (duty.job->has_failed) throw std::exception();  // never seen: the first exception is kept
+  const Duty own = std::exchange(duty, {});
+  if (*own.checkpoint) (*own.checkpoint)();
+  duty = own;
+}
 
 void parallel_for(int64_t count, double item_nanoseconds, const RangeTask& task,
                   const Checkpoint& checkpoint) {

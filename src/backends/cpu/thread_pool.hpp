@@ -20,4 +20,8 @@ using RangeTask = std::function<void(int64_t begin, int64_t end)>;
 void parallel_for(int64_t count, double item_nanoseconds, const RangeTask& task,
                   const Checkpoint& checkpoint);
 
+/// For a task whose single items can be long: the same checkpoint, within one. On a helper it
+/// throws once the loop has ended.
+void check_stop();
+
 }  // namespace nearmost::cpu

@@ -64,14 +64,15 @@ class Keeper {
  public:
   explicit Keeper(int64_t k) : k_(k), items_(k <= kMostInserted ? k + 1 : 2 * k) {}
 
-  void restart() {
+  void restart(const Neighbor& first) {
+    first_ = Item{first.key} << 64U | first.id;
     count_ = 0;
     bar_ = ~Item{0};
   }
 
   HWY_INLINE void offer(uint64_t key, int64_t column) {
     const Item item = Item{key} << 64U | static_cast<uint64_t>(column);
-    if (HWY_LIKELY(item >= bar_)) return;
+    if (HWY_LIKELY(item >= bar_) || item < first_) return;
     if (k_ <= kMostInserted) return insert(item);
     items_[count_++] = item;
     if (count_ == 2 * k_) shrink();
@@ -106,17 +107,20 @@ class Keeper {
   int64_t k_;
   std::vector<Item> items_;
   int64_t count_ = 0;
+  Item first_ = 0;
   Item bar_ = 0;
 };
 
 template <class T>
 void top_rows_of(const Top& top, int64_t begin, int64_t end) {
   Keeper keeper(top.k);
-  const int64_t run = top.groups != nullptr ? int64_t{1} << top.group_shift : top.scores.width;
+  constexpr int64_t kLongRun = 65536;
+  const int64_t run = top.groups != nullptr ? int64_t{1} << top.group_shift : kLongRun;
   for (int64_t row = begin; row < end; ++row) {
     const T* scores = top.scores.row<T>(row);
-    keeper.restart();
+    keeper.restart(top.first_item<T>(row));
     for (int64_t candidate = 0; candidate < top.candidates(); candidate += run) {
+      if (candidate > 0 && candidate % kLongRun == 0) check_stop();
       const int64_t first = top.column_of(row, candidate);
       for (int64_t column = first, stop = std::min(first + run, top.scores.width); column < stop;
            ++column) {

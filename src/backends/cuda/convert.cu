@@ -10,9 +10,11 @@ namespace {
 
 constexpr int kThreads = 256;
 
-/// `lanes` threads, a power of two, share a row.
+/// `lanes` threads, a power of two, share a row. Blocks along y share its columns.
 template <class From, class To>
-__global__ void convert_rows(const __grid_constant__ Conversion conversion, int lanes) {
+__global__ void convert_rows(const __grid_constant__ Conversion conversion, int lanes,
+                             int64_t span) {
+  const int64_t end = min((blockIdx.y + 1) * span, conversion.to_width);
   const Matrix& from = conversion.from;
   const int64_t rows_per_block = kThreads / lanes;
   for (int64_t place = blockIdx.x * rows_per_block + threadIdx.x / lanes;
@@ -22,7 +24,7 @@ __global__ void convert_rows(const __grid_constant__ Conversion conversion, int 
     To* __restrict__ target = static_cast<To*>(conversion.to) + place * conversion.to_width;
     bool is_good = true;
 #pragma unroll 4
-    for (int64_t column = threadIdx.x % lanes; column < conversion.to_width; column += lanes) {
+    for (int64_t column = blockIdx.y * span + threadIdx.x % lanes; column < end; column += lanes) {
       To value{};
       if (column < from.width)
         is_good &= convert_element(source[column * from.column_stride], value);
@@ -55,17 +57,22 @@ void CudaQueue::scatter(const Scatter& scatter) {
 void CudaQueue::convert(const Conversion& conversion) {
   constexpr int64_t kMostBlocks = 1 << 20;
   // A transposed matrix's cache lines run across rows, so each warp takes a few columns of several.
-  const int most_lanes = !conversion.from.has_plain_rows() && conversion.from.stride == 1 &&
-                                 conversion.rows.count >= 1024
-                             ? 8
-                             : kThreads;
+  const int most_lanes =
+      !conversion.from.has_plain_rows() && conversion.from.stride == 1 && conversion.rows.count >= 8
+          ? 8
+          : kThreads;
   const auto lanes = static_cast<int>(
       std::bit_floor<uint64_t>(std::clamp<int64_t>(conversion.to_width / 4, 1, most_lanes)));
   const auto blocks = static_cast<unsigned>(
       std::min(divide_up(conversion.rows.count, kThreads / lanes), kMostBlocks));
+  constexpr int64_t kColumnsPerLane = 64;
+  constexpr int64_t kMostSpans = 32768;
+  const int64_t span =
+      lanes * std::max(kColumnsPerLane, divide_up(conversion.to_width, lanes * kMostSpans));
+  const dim3 grid(blocks, blocks_for(conversion.to_width, span));
   with_conversion(conversion.from.dtype, conversion.to_dtype, [&](auto from, auto to) {
-    launch("convert", convert_rows<decltype(from), decltype(to)>, {blocks, kThreads}, conversion,
-           lanes);
+    launch("convert", convert_rows<decltype(from), decltype(to)>, {grid, kThreads}, conversion,
+           lanes, span);
   });
 }
 

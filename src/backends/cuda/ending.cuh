@@ -36,13 +36,15 @@ struct Totals {
   const Real* b;
 };
 
-/// The total that this thread is to put in shared memory: the first half of the block takes `a`.
+/// The row whose terms this thread puts in shared memory: the first half of the block takes `a`.
+__device__ inline int64_t own_row(const Pairs& pairs, TilePlace tile) {
+  const bool is_a = threadIdx.x < kTileRows;
+  return min((is_a ? tile.top : tile.left) + threadIdx.x % kTileRows,
+             (is_a ? pairs.a : pairs.b).rows.count - 1);
+}
+
 __device__ inline double own_total(const Pairs& pairs, TilePlace tile) {
-  const Side& side = threadIdx.x < kTileRows ? pairs.a : pairs.b;
-  return side
-      .terms_of(min((threadIdx.x < kTileRows ? tile.top : tile.left) + threadIdx.x % kTileRows,
-                    side.rows.count - 1))
-      .total;
+  return (threadIdx.x < kTileRows ? pairs.a : pairs.b).terms_of(own_row(pairs, tile)).total;
 }
 
 /// Ends `lines` lines from row `top` on.

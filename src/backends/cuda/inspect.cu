@@ -13,12 +13,19 @@ __global__ void __launch_bounds__(kThreads) inspect_rows(const Inspection inspec
   if (row >= inspection.rows.count) return;
   const T* values = inspection.rows.row<T>(row);
   RowFacts facts;
-  for_each_quad(values, inspection.rows.width, [&](int64_t column, const Quad<T>& quad) {
-    const Quad<double> centre =
-        inspection.centre != nullptr ? load_padded(inspection.centre, column) : Quad<double>{};
+  for (int64_t first = 0; first < inspection.rows.width; first += kSumColumns) {
+    RowFacts part;
+    for_each_quad(values + first, min(inspection.rows.width - first, int64_t{kSumColumns}),
+                  [&](int64_t column, const Quad<T>& quad) {
+                    const Quad<double> centre = inspection.centre != nullptr
+                                                    ? load_padded(inspection.centre, first + column)
+                                                    : Quad<double>{};
 #pragma unroll
-    for (int i = 0; i < kQuad; ++i) facts.add(value_of(quad.values[i]), centre.values[i]);
-  });
+                    for (int i = 0; i < kQuad; ++i)
+                      part.add(value_of(quad.values[i]), centre.values[i]);
+                  });
+    facts.join(part);
+  }
   const auto least = [](double value) {
     return team_reduce(value, [](double a, double b) { return fmin(a, b); });
   };

@@ -11,6 +11,8 @@ constexpr int kMostThreads = 128;
 __device__ bool is_excluded(const Exclusions& exclusions, int64_t query, int64_t id) {
   bool is_listed = exclusions.is_own(query, id);
   if (exclusions.ids.width == 0) return is_listed;
+  if (exclusions.ids.width > Exclusions::kWidestUnsorted)
+    return is_listed || exclusions.is_among_sorted(query, id);
   const auto* ids = exclusions.ids.row<int64_t>(query);
   for (int64_t i = team_lane(); i < exclusions.ids.width; i += kTeamLanes)
     is_listed |= ids[i] == id;

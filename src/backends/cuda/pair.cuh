@@ -10,12 +10,17 @@ namespace nearmost::cuda {
 template <Metric Kind, class T, class QueryQuad>
 __device__ Sums sum_pair(QueryQuad query_quad, const T* row, int64_t width) {
   Sums sums;
-  for_each_quad(row, width, [&](int64_t column, const Quad<T>& quad) {
-    const auto queries = query_quad(column);
+  for (int64_t first = 0; first < width; first += kSumColumns) {
+    Sums part;
+    for_each_quad(row + first, min(width - first, int64_t{kSumColumns}),
+                  [&](int64_t column, const Quad<T>& quad) {
+                    const auto queries = query_quad(first + column);
 #pragma unroll
-    for (int i = 0; i < kQuad; ++i)
-      accumulate(Kind, value_of(queries.values[i]), value_of(quad.values[i]), sums);
-  });
+                    for (int i = 0; i < kQuad; ++i)
+                      accumulate(Kind, value_of(queries.values[i]), value_of(quad.values[i]), part);
+                  });
+    join(Kind, part, sums);
+  }
   sums.cross = Kind == Metric::chebyshev
                    ? team_reduce(sums.cross, [](double a, double b) { return fmax(a, b); })
                    : team_sum(sums.cross);
@@ -29,7 +34,10 @@ __device__ Sums sum_pair(QueryQuad query_quad, const T* row, int64_t width) {
 template <class Q, class T>
 __device__ __noinline__ double measure_rescaled(Formula formula, Sums sums, const Q* query,
                                                 const T* row, int64_t width) {
-  return rescaled_distance(formula, sums, query, row, width);
+  if (formula.metric != Metric::minkowski)
+    return rescaled_distance(formula.metric, query, row, width);
+  return minkowski_distance(formula.p, sums.cross, query, row, width, team_lane(), kTeamLanes,
+                            [](double sum) { return team_sum(sum); });
 }
 
 /// For a metric of the sieve's, NaN if a value is not finite.

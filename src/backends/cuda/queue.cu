@@ -35,6 +35,13 @@ class Clock {
   cudaEvent_t stop = nullptr;
 };
 
+/// -1 for host memory.
+int gpu_of(const void* address) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, address), "finding an array's GPU");
+  return attributes.type == cudaMemoryTypeDevice ? attributes.device : -1;
+}
+
 }  // namespace
 
 void check(cudaError_t error, std::string_view action) {
@@ -49,7 +56,7 @@ OnDevice::OnDevice(int index) : index_(index) {
 }
 
 OnDevice::~OnDevice() {
-  if (previous_ != index_) cudaSetDevice(previous_);
+  if (previous_ != index_ && cudaSetDevice(previous_) != cudaSuccess) cudaGetLastError();
 }
 
 Buffer CudaQueue::allocate(int64_t bytes, Use use) {
@@ -58,7 +65,13 @@ Buffer CudaQueue::allocate(int64_t bytes, Use use) {
 
 void CudaQueue::copy(void* to, const void* from, int64_t bytes) {
   const OnDevice current(gpu_.index);
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
+  const int target = gpu_of(to);
+  const int source = gpu_of(from);
+  // A plain copy cannot reach another GPU's pool.
+  check(target >= 0 && source >= 0 && target != source
+            ? cudaMemcpyPeerAsync(to, target, from, source, bytes, stream_)
+            : cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_),
+        "copying");
   wait();
 }
 
@@ -66,15 +79,14 @@ void CudaQueue::copy_rows(const RowCopy& rows) {
   if (rows.to_pitch == rows.row_bytes || rows.rows == 1)
     return copy(rows.to, rows.from, rows.rows * rows.row_bytes);
   const OnDevice current(gpu_.index);
-  const int64_t at_once = rows.to_pitch <= INT32_MAX ? rows.rows : 1;  // the driver limits a pitch
-  for (int64_t row = 0; row < rows.rows; row += at_once) {
-    check(cudaMemcpy2DAsync(static_cast<char*>(rows.to) + row * rows.to_pitch,
-                            at_once > 1 ? rows.to_pitch : rows.row_bytes,
-                            static_cast<const char*>(rows.from) + row * rows.row_bytes,
-                            rows.row_bytes, rows.row_bytes, at_once, cudaMemcpyDefault, stream_),
+  // The driver limits a pitch, and this copy cannot reach another GPU's pool either.
+  if (rows.to_pitch <= INT32_MAX && (gpu_of(rows.to) < 0 || gpu_of(rows.from) < 0)) {
+    check(cudaMemcpy2DAsync(rows.to, rows.to_pitch, rows.from, rows.row_bytes, rows.row_bytes,
+                            rows.rows, cudaMemcpyDefault, stream_),
           "copying");
+    return wait();
   }
-  wait();
+  Queue::copy_rows(rows);
 }
 
 void CudaQueue::start_clock() {

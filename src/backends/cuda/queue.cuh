@@ -38,6 +38,8 @@ struct Gpu {
   std::shared_ptr<MemoryPool> pool;
 };
 
+struct SplitRows;
+
 struct Launch {
   dim3 blocks;
   int threads;
@@ -66,7 +68,7 @@ class CudaQueue final : public Queue {
   void inspect(const Inspection& inspection) override;
   void pairwise(const Pairs& pairs, const Method& method, Scope scope) override;
   void measure_pairs(const Pairs& pairs, Formula formula, double sign, Scope scope) override;
-  void mirror(void* entries, int64_t size, bool is_float64) override;
+  void mirror(const Matrix& square) override;
   void sift(const Batch& batch, const Sift& sift) override;
   void survey(const SegmentView& segment, const Survey& survey) override;
   void sort(uint64_t* keys, uint32_t* order, int64_t count) override;
@@ -80,6 +82,8 @@ class CudaQueue final : public Queue {
   void report(const Batch& batch, const Report& report) override;
 
  private:
+  /// Returns the memory that `rows` points into.
+  Buffer split(const Side& side, const Method& method, SplitRows& rows);
   void split_product(const Pairs& pairs, const Method& method);
   void sieve_few(const SegmentView& segment, const Batch& batch, TileRange tiles);
   void sieve_mma(const SegmentView& segment, const Batch& batch, TileRange tiles);

@@ -8,17 +8,6 @@ constexpr int kMostThreads = 1024;
 /// A block sorts this many rows for each of its threads at a time.
 constexpr int kPerThread = 2;
 
-__device__ int64_t count_below(const Neighbor* sorted, int64_t count, const Neighbor& value) {
-  int64_t low = 0;
-  while (count > 0) {
-    const int64_t half = count / 2;
-    const bool is_below = sorted[low + half] < value;
-    low += is_below ? half + 1 : 0;
-    count = is_below ? count - half - 1 : half;
-  }
-  return low;
-}
-
 /// Each row's new place is its old one plus the rows below it in the other list. Old rows only
 /// move back, so moving the last ones first needs no second array.
 __device__ void merge_into(Neighbor* best, int64_t k, const Neighbor* sorted, int count) {
@@ -28,7 +17,9 @@ __device__ void merge_into(Neighbor* best, int64_t k, const Neighbor* sorted, in
     const int i = threadIdx.x + turn * blockDim.x;
     places[turn] = i < count ? i + count_below(best, k, sorted[i]) : k;
   }
-  for (int64_t end = k; end > 0; end -= blockDim.x) {
+  const int64_t filled = count_below(best, k, Neighbor::none());
+  __syncthreads();
+  for (int64_t end = filled; end > 0; end -= blockDim.x) {
     const int64_t old = end - 1 - threadIdx.x;
     const Neighbor neighbor = old >= 0 ? best[old] : Neighbor::none();
     const int64_t shift = old >= 0 ? count_below(sorted, count, neighbor) : 0;

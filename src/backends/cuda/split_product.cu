@@ -1,103 +1,13 @@
-// pairwise for float32 products, on tensor cores.
-//
-// Each row is scaled by a power of two and split into two float16 parts, x = high + low, which hold
-// 22 bits of it. Three products then give a b = high high + high low + low high to 3 * 2^-22.
-#include <cuda_fp16.h>
+// pairwise for float32 products: split rows on tensor cores.
 #include <cuda_pipeline_primitives.h>
 
 #include <algorithm>
-#include <bit>
 
-#include "backends/cuda/crew.cuh"
 #include "backends/cuda/ending.cuh"
+#include "backends/cuda/split.cuh"
 
 namespace nearmost::cuda {
 namespace {
-
-/// kColumnPadding columns of one row.
-struct alignas(16) SplitLine {
-  Quad<__half> high[kLineQuads];
-  Quad<__half> low[kLineQuads];
-};
-
-/// A scaled row's peak is below this.
-constexpr float kScaledPeak = 0x1p15F;
-
-struct alignas(8) SplitTerms {
-  float unscale;  ///< NaN for a row too large, too small or not finite, whose entries are doubts
-  /// The scaled errors of the values so far below the peak that 22 bits were not kept, summed.
-  float lost;
-};
-
-struct SplitRows {
-  SplitLine* lines;
-  SplitTerms* terms;
-  int stages;
-};
-
-constexpr int kSplitThreads = 512;
-constexpr int kSplitQuads = 4;
-
-template <class T>
-__global__ void __launch_bounds__(kSplitThreads)
-    split_rows(const Side side, const Method method, SplitRows split, int crew_size) {
-  const Crew crew(crew_size);
-  const int64_t row = int64_t{blockIdx.x} * (blockDim.x / crew_size) + threadIdx.x / crew_size;
-  if (row >= side.rows.count) return;
-  const auto for_each_placed = [&](auto visit) {
-    const double weight = method.weight_of(side, row);
-    const T* values = side.rows.row<T>(row);
-    const int stride = crew_size * kQuad;
-    const int64_t end = int64_t{split.stages} * kColumnPadding;
-    for (int64_t first = crew.member() * kQuad; first < end; first += kSplitQuads * stride) {
-      Quad<T> quads[kSplitQuads];
-      load_quads(values, first, stride, side.rows.width, has_whole_quads(values, side.rows.width),
-                 quads);
-#pragma unroll
-      for (int i = 0; i < kSplitQuads; ++i) {
-        const int64_t column = first + i * stride;
-        if (column < end) visit(column, place<float>(quads[i], weight, method.centre, column, 1));
-      }
-    }
-  };
-
-  float peak = 0;
-  float size = 0;
-  for_each_placed([&](int64_t /*column*/, const Quad<float>& placed) {
-#pragma unroll
-    for (const float value : placed.values) {
-      peak = fmaxf(peak, fabsf(value));
-      size += fabsf(value);
-    }
-  });
-  peak = crew.most(peak);
-  size = crew.sum(size);
-  const bool is_tame = size == 0 || (peak > 0x1p-45F && size < 0x1p60F);
-  const float scale = size > 0 && is_tame ? ldexpf(1, 14 - ilogbf(peak)) : 1;
-
-  float lost = 0;
-  for_each_placed([&](int64_t column, const Quad<float>& placed) {
-    Quad<__half> high;
-    Quad<__half> low;
-#pragma unroll
-    for (int i = 0; i < kQuad; ++i) {
-      const float value = placed.values[i] * scale;
-      high.values[i] = __float2half_rn(value);
-      const float rest = value - __half2float(high.values[i]);
-      low.values[i] = __float2half_rn(rest);
-      // The least positive float stands for a value that the scaling itself took to zero.
-      const float error = value == 0 && placed.values[i] != 0
-                              ? 0x1p-126F
-                              : fabsf(rest - __half2float(low.values[i]));
-      if (error > fabsf(value) * 0x1p-22F) lost += error;
-    }
-    SplitLine& line = split.lines[row * split.stages + column / kColumnPadding];
-    line.high[column / kQuad % kLineQuads] = high;
-    line.low[column / kQuad % kLineQuads] = low;
-  });
-  lost = crew.sum(lost);
-  if (crew.member() == 0) split.terms[row] = {is_tame ? 1 / scale : NAN, lost};
-}
 
 // Eight warps, two down and four across, each with 64 by 32 pairs.
 constexpr int kWarpsAcross = 4;
@@ -134,7 +44,7 @@ class LineCopier {
 
   __device__ void copy(int stage, StageLines& to) const {
     const int chunk = threadIdx.x % kChunks;
-    if (stage >= stages_ || (HighOnly && chunk >= kChunks / 2)) return;
+    if (HighOnly && chunk >= kChunks / 2) return;
 #pragma unroll
     for (int turn = 0; turn < kTileRows / kLinesAtOnce; ++turn) {
       const int line = turn * kLinesAtOnce + threadIdx.x / kChunks;
@@ -242,33 +152,64 @@ __device__ __forceinline__ void lay_out(const Sums& sums, bool checks_loss, Shar
   }
 }
 
+/// The sums are laid out, and no thread is still writing them.
+__device__ __forceinline__ void end_tile(const Pairs& pairs, const Ending& ending, TilePlace tile,
+                                         const Shared& shared) {
+  const Totals<float> totals{shared.totals, shared.totals + kTileRows};
+  if (ending.kind == Ending::Kind::root) {
+    end_lines<Ending::Kind::root, float, float>(pairs, ending, shared.sums, totals, tile.top,
+                                                tile.left, kTileRows, {});
+  } else {
+    end_lines<Ending::Kind::linear, float, float>(pairs, ending, shared.sums, totals, tile.top,
+                                                  tile.left, kTileRows, {});
+  }
+}
+
+/// Where there are too few tiles to fill the chip, blocks along y share a tile's columns. Each adds
+/// to a tile of sums of its own, as do later spans of columns, and `end_parts` adds those up.
+struct Parts {
+  static constexpr int kTileSums = kTileRows * kTileRows;
+
+  double* sums = nullptr;  ///< null if one block takes all the columns
+  unsigned count = 1;
+
+  __device__ double* of(unsigned part) const {
+    return sums + (int64_t{blockIdx.x} * count + part) * kTileSums;
+  }
+  __device__ static int in_shared(int place) {
+    return place / kTileRows * kSumsStride + place % kTileRows;
+  }
+};
+
 template <bool HighOnly>
 __global__ void __launch_bounds__(kTileThreads, HighOnly ? 2 : 1)
     multiply_tiles(const __grid_constant__ Pairs pairs, const Ending ending, SplitRows a,
-                   SplitRows b, bool checks_loss) {
+                   SplitRows b, Parts parts, bool checks_loss) {
   extern __shared__ Shared shared_memory[];
   Shared& shared = shared_memory[0];
   const TilePlace tile(pairs);
   if (!tile.is_wanted(pairs)) return;
 
+  const int first = a.stages * blockIdx.y / gridDim.y;
+  const int end = a.stages * (blockIdx.y + 1) / gridDim.y;
   const LineCopier<HighOnly> a_copier(a, tile.top, pairs.a.rows.count);
   const LineCopier<HighOnly> b_copier(b, tile.left, pairs.b.rows.count);
   const auto copy = [&](int stage) {
-    a_copier.copy(stage, shared.stages[stage % kStages][0]);
-    b_copier.copy(stage, shared.stages[stage % kStages][1]);
+    if (stage < end) {
+      a_copier.copy(stage, shared.stages[stage % kStages][0]);
+      b_copier.copy(stage, shared.stages[stage % kStages][1]);
+    }
     __pipeline_commit();
   };
-  for (int stage = 0; stage < kStages - 1; ++stage) copy(stage);
+  for (int stage = first; stage < first + kStages - 1; ++stage) copy(stage);
 
   const int side = threadIdx.x / kTileRows;
-  const int64_t row = min((side == 0 ? tile.top : tile.left) + threadIdx.x % kTileRows,
-                          (side == 0 ? pairs.a : pairs.b).rows.count - 1);
-  shared.terms[side][threadIdx.x % kTileRows] = (side == 0 ? a : b).terms[row];
+  shared.terms[side][threadIdx.x % kTileRows] = (side == 0 ? a : b).terms[own_row(pairs, tile)];
   shared.totals[threadIdx.x] = own_total(pairs, tile);
 
   Sums sums = {};
   Sums totals = {};
-  for (int stage = 0; stage < a.stages; ++stage) {
+  for (int stage = first; stage < end; ++stage) {
     __pipeline_wait_prior(kStages - 2);
     __syncthreads();  // this stage has arrived, and every warp has left the last
     copy(stage + kStages - 1);
@@ -277,45 +218,77 @@ __global__ void __launch_bounds__(kTileThreads, HighOnly ? 2 : 1)
 
   __syncthreads();
   lay_out(HighOnly ? sums : totals, checks_loss, shared);
-  const Totals<float> row_totals{shared.totals, shared.totals + kTileRows};
   __syncthreads();
-  if (ending.kind == Ending::Kind::root) {
-    end_lines<Ending::Kind::root, float, float>(pairs, ending, shared.sums, row_totals, tile.top,
-                                                tile.left, kTileRows, {});
-  } else {
-    end_lines<Ending::Kind::linear, float, float>(pairs, ending, shared.sums, row_totals, tile.top,
-                                                  tile.left, kTileRows, {});
+  if (parts.sums == nullptr) return end_tile(pairs, ending, tile, shared);
+#pragma unroll 8
+  for (int place = threadIdx.x; place < Parts::kTileSums; place += kTileThreads) {
+    parts.of(blockIdx.y)[place] += shared.sums[Parts::in_shared(place)];
   }
+}
+
+__global__ void __launch_bounds__(kTileThreads)
+    end_parts(const __grid_constant__ Pairs pairs, const Ending ending, Parts parts) {
+  constexpr int kInFlight = 16;
+  extern __shared__ Shared shared_memory[];
+  Shared& shared = shared_memory[0];
+  const TilePlace tile(pairs);
+  if (!tile.is_wanted(pairs)) return;
+  shared.totals[threadIdx.x] = own_total(pairs, tile);
+  const int64_t places = min(int64_t{kTileRows}, pairs.a.rows.count - tile.top) * kTileRows;
+  for (int first = threadIdx.x; first < places; first += kInFlight * kTileThreads) {
+    double sums[kInFlight] = {};
+    for (unsigned part = 0; part < parts.count; ++part) {
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) sums[i] += parts.of(part)[first + i * kTileThreads];
+    }
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i)
+      shared.sums[Parts::in_shared(first + i * kTileThreads)] = sums[i];
+  }
+  __syncthreads();
+  end_tile(pairs, ending, tile, shared);
 }
 
 }  // namespace
 
 void CudaQueue::split_product(const Pairs& pairs, const Method& method) {
-  const auto stages = static_cast<int>(divide_up(pairs.a.rows.width, kColumnPadding));
-  const auto crew = static_cast<int>(std::bit_ceil<uint64_t>(
-      std::clamp<int64_t>(stages * kLineQuads / kSplitQuads, kLineQuads, kSplitThreads)));
-  const int threads = crew > kWarp ? crew : kSplitThreads / 2;
-  const auto split = [&](const Side& side, Buffer& buffer) {
-    const int64_t lines = side.rows.count * stages;
-    buffer =
-        allocate(lines * sizeof(SplitLine) + side.rows.count * sizeof(SplitTerms), Use::scratch);
-    auto* first = static_cast<SplitLine*>(buffer.get());
-    const SplitRows rows{first, reinterpret_cast<SplitTerms*>(first + lines), stages};
-    with_stored_type(side.rows.dtype, [&](auto element) {
-      launch("split", split_rows<decltype(element)>,
-             {blocks_for(side.rows.count, threads / crew), threads}, side, method, rows, crew);
-    });
-    return rows;
-  };
-  Buffer buffers[2];
-  const SplitRows a = split(pairs.a, buffers[0]);
-  const SplitRows b = split(pairs.b, buffers[1]);
+  constexpr int64_t kShortestPart = 16 * kColumnPadding;  // a shorter one would not repay its sums
+  const int64_t width = pairs.a.rows.width;
+  const unsigned tiles = blocks_for(pairs.tile_rows() * pairs.tile_columns(), 1);
+  // Blocks are rounded up to whole tiles; the spare eighth keeps that from costing a second span.
+  const int64_t longest_span = round_up(
+      kSideBytes / (2 * (pairs.a.rows.count + pairs.b.rows.count)) * 9 / 8, kColumnPadding);
+  const int64_t span = round_up(divide_up(width, divide_up(width, longest_span)), kColumnPadding);
+
+  Parts parts{nullptr,
+              static_cast<unsigned>(std::max<int64_t>(
+                  std::min<int64_t>(gpu_.multiprocessors / tiles, span / kShortestPart), 1))};
+  const int64_t parts_bytes = int64_t{tiles} * parts.count * Parts::kTileSums * sizeof(double);
+  const Buffer parts_room =
+      parts.count > 1 || span < width ? allocate(parts_bytes, Use::scratch) : nullptr;
+  parts.sums = static_cast<double*>(parts_room.get());
+  if (parts_room) fill(parts.sums, 0, parts_bytes);
+
   // The other products' errors are judged against the rows' norms, beside which the loss is
   // nothing.
   const bool checks_loss = method.is_plain() && !method.half_products;
-  launch("pairwise", method.half_products ? multiply_tiles<true> : multiply_tiles<false>,
-         {blocks_for(pairs.tile_rows() * pairs.tile_columns(), 1), kTileThreads, sizeof(Shared)},
-         pairs, method.ending, a, b, checks_loss);
+  for (int64_t first = 0; first < width; first += span) {
+    Method shifted = method;
+    if (method.centre != nullptr) shifted.centre += first;
+    const auto split_span = [&](const Side& side, SplitRows& rows) {
+      return split({side.rows.slice_columns(first, std::min(span, width - first)), side.terms},
+                   shifted, rows);
+    };
+    SplitRows a{};
+    SplitRows b{};
+    const Buffer owners[] = {split_span(pairs.a, a), split_span(pairs.b, b)};
+    launch("pairwise", method.half_products ? multiply_tiles<true> : multiply_tiles<false>,
+           {{tiles, parts.count}, kTileThreads, sizeof(Shared)}, pairs, method.ending, a, b, parts,
+           checks_loss);
+  }
+  if (parts_room)
+    launch("pairwise", end_parts, {tiles, kTileThreads, sizeof(Shared)}, pairs, method.ending,
+           parts);
 }
 
 }  // namespace nearmost::cuda

@@ -55,13 +55,15 @@ class Candidates {
   using Key = KeyFor<RealFor<T>>;
 
  public:
-  __device__ Candidates(const Top& top, int64_t row) : top_(top), row_(row) {}
+  __device__ Candidates(const Top& top, int64_t row)
+      : top_(top), row_(row), first_(top.first_item<T>(row)) {}
 
-  /// Those past the row's end do not count.
+  /// Those past the row's end, or in earlier results, do not count.
   __device__ Keyed<Key> key(int64_t candidate) const {
     const int64_t column = top_.column_of(row_, candidate);
-    const T score = top_.scores.row<T>(row_)[min(column, top_.scores.width - 1)];
-    return {rank_key<RealFor<T>>(value_of(score), top_.largest), column < top_.scores.width};
+    const Neighbor item = top_.item<T>(row_, min(column, top_.scores.width - 1));
+    return {static_cast<Key>(item.key),
+            column < top_.scores.width && !(top_.continues && item < first_)};
   }
 
   __device__ Neighbor item(int64_t candidate, const Keyed<Key>& keyed) const {
@@ -97,6 +99,7 @@ class Candidates {
  private:
   const Top& top_;
   int64_t row_;
+  Neighbor first_;
 };
 
 /// A block takes a row. With `unsorted`, it leaves its k best there.
