@@ -73,8 +73,7 @@ struct Top {
   }
 
   /// May be past the end of the row, in its last group.
-  NEARMOST_SHARED int64_t column_of(int64_t row, int64_t candidate) const {
-    if (groups == nullptr) return candidate;
+  NEARMOST_SHARED int64_t column_in_groups(int64_t row, int64_t candidate) const {
     return (groups[row * k + (candidate >> group_shift)] << group_shift) +
            (candidate & ((int64_t{1} << group_shift) - 1));
   }

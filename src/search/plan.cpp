@@ -40,12 +40,14 @@ bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) 
   const auto rows = static_cast<double>(problem.rows);
   const auto needed = static_cast<double>(problem.needed());
   const double pair = static_cast<double>(problem.width) + kPairCost;
-  const double listed = std::min(rows, 4 * kTileRows + kListedPerNeighbor * needed);
+  const double listed = std::min(rows, 2 * kTileRows + kListedPerNeighbor * needed);
   const double sieving =
       rows * pair / kSieveSpeedUp + listed * kSurvivorCost + kMeasuredPerNeighbor * needed * pair;
+  const double measuring_all =
+      rows * pair + std::min(rows, kListedPerNeighbor * needed) * kSurvivorCost;
   const double encoding = must_encode ? static_cast<double>(traits.encode_cost) * rows * pair : 0;
   const double set_up = static_cast<double>(traits.small_job) * (must_encode ? 2 : 1);
-  return static_cast<double>(problem.queries) * (rows * pair - sieving) > encoding + set_up;
+  return static_cast<double>(problem.queries) * (measuring_all - sieving) > encoding + set_up;
 }
 
 /// Besides its lists.
@@ -85,9 +87,10 @@ Plan plan_for(Path path, const Problem& problem, const Traits& traits) {
   const int64_t needed = std::min(problem.needed(), std::max<int64_t>(problem.rows, 1));
   const int64_t growth =
       std::min(kSlowestGrowth + traits.round_cost / (most_queries * needed), kFastestGrowth);
-  const int64_t least_first = path == Path::exhaustive
-                                  ? growth * growth / 3
-                                  : std::max(16 * growth, 2 * int64_t{kTileRows});
+  const int64_t least_first =
+      path == Path::exhaustive
+          ? growth * growth / 3
+          : std::max(16 * growth, std::clamp<int64_t>(problem.rows / 16, kTileRows, 2 * kTileRows));
   const int64_t first_round = std::max(2 * needed, least_first);
 
   // The sieve's lists must hold what it usually passes, and the others' a whole round.

@@ -33,19 +33,29 @@ class Measurer {
     for (int64_t i = begin; rows.chosen && i < std::min(begin + kAhead, end); ++i) {
       reader_.prefetch(chosen[i]);
     }
+    const double* query_values = batch_.values + query * batch_.padded_width;
+    const double hopeless = hopeless_sum(batch_.worst(query).distance());
     for (int64_t i = begin; i < end; ++i) {
       if (rows.chosen && i + kAhead < end) reader_.prefetch(chosen[i + kAhead]);
-      measure(query, rows.chosen ? chosen[i] : first + i);
+      const int64_t row = rows.chosen ? chosen[i] : first + i;
+      const Value* row_values = reader_.read(row);
+      const Sums sums = meter_.sums(query_values, row_values);
+      if (sums.cross > hopeless && sums.cross < kInfinity) continue;
+      offer(query, row, meter_.distance(sums, query_values, row_values));
     }
     return end - begin;
   }
 
  private:
-  HWY_INLINE void measure(int64_t query, int64_t row) {
-    const double* query_values = batch_.values + query * batch_.padded_width;
-    const Value* row_values = reader_.read(row);
-    const double distance =
-        meter_.distance(meter_.sums(query_values, row_values), query_values, row_values);
+  /// A sum of squares above this cannot round to `worst` or less. For narrow rows, finishing a
+  /// distance costs as much as summing it.
+  double hopeless_sum(double worst) const {
+    const Metric metric = batch_.formula.metric;
+    if (!is_euclidean(metric)) return kInfinity;
+    return std::max(metric == Metric::euclidean ? worst * worst : worst, 0x1p-500) * (1 + 0x1p-20);
+  }
+
+  HWY_INLINE void offer(int64_t query, int64_t row, double distance) {
     const int64_t id = segment_.first_id + row;
     if (HWY_UNLIKELY(distance != distance)) return lower_to(batch_.status->first_bad_id, id);
     const Neighbor neighbor{key_of(distance, batch_.float64_result), static_cast<uint64_t>(id)};

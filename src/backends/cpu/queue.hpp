@@ -1,7 +1,9 @@
 // The CPU's queue. Each primitive has run when it returns, and is defined in the file of its name.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -67,6 +69,15 @@ template <class T>
 double mean_length(const Lists<T>& lists, int64_t queries) {
   const int64_t total = std::accumulate(lists.counts, lists.counts + queries, int64_t{0});
   return static_cast<double>(total) / static_cast<double>(queries);
+}
+
+/// Moves the `count` least of a range to its front. For a few, a heap turns most items away with
+/// one predictable branch.
+template <class T, class Less = std::less<>>
+void select_least(T* items, int64_t size, int64_t count, Less less = {}) {
+  if (count >= size) return;
+  if (count * 12 <= size) return std::partial_sort(items, items + count, items + size, less);
+  std::nth_element(items, items + count, items + size, less);
 }
 
 /// The rough time of one canonical distance. Minkowski's takes a power for each column.

@@ -7,10 +7,8 @@ namespace nearmost::cpu {
 namespace {
 
 void merge_into(Neighbor* best, int64_t k, Neighbor* found, int64_t count) {
-  if (count > k) {
-    std::nth_element(found, found + k, found + count);
-    count = k;
-  }
+  select_least(found, count, k);
+  count = std::min(count, k);
   std::sort(found, found + count);
   // Merging from the back needs no room: what falls past the k-th place is not written.
   int64_t old = std::lower_bound(best, best + k, Neighbor::none()) - best;

@@ -25,8 +25,8 @@ void shortlist_query(const SegmentView& segment, const Batch& batch, int64_t que
   }
 
   const uint32_t chosen = batch.to_choose(alive, all);
-  std::nth_element(ranked, ranked + chosen, ranked + alive,
-                   [](const Ranked& a, const Ranked& b) { return a.promise < b.promise; });
+  select_least(ranked, alive, chosen,
+               [](const Ranked& a, const Ranked& b) { return a.promise < b.promise; });
   for (uint32_t i = 0; i < chosen; ++i) batch.chosen.of(query)[i] = ranked[i].row;
   for (uint32_t i = chosen; i < alive; ++i) survivors[i - chosen] = ranked[i].survivor;
   batch.chosen.counts[query] = chosen;

@@ -121,7 +121,8 @@ void top_rows_of(const Top& top, int64_t begin, int64_t end) {
     keeper.restart(top.first_item<T>(row));
     for (int64_t candidate = 0; candidate < top.candidates(); candidate += run) {
       if (candidate > 0 && candidate % kLongRun == 0) check_stop();
-      const int64_t first = top.column_of(row, candidate);
+      const int64_t first =
+          top.groups != nullptr ? top.column_in_groups(row, candidate) : candidate;
       for (int64_t column = first, stop = std::min(first + run, top.scores.width); column < stop;
            ++column) {
         keeper.offer(rank_key<RealFor<T>>(value_of(scores[column]), top.largest), column);

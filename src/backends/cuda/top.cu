@@ -50,26 +50,31 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-template <class T>
+/// Which candidates a row has. It is a constant so that their loads have no branch between them.
+enum class Source : uint8_t { row, groups, rest_of_row };
+
+template <Source From, class T>
 class Candidates {
   using Key = KeyFor<RealFor<T>>;
 
  public:
   __device__ Candidates(const Top& top, int64_t row)
-      : top_(top), row_(row), first_(top.first_item<T>(row)) {}
+      : top_(top),
+        row_(row),
+        first_(From == Source::rest_of_row ? top.first_item<T>(row) : Neighbor{}) {}
 
   /// Those past the row's end, or in earlier results, do not count.
   __device__ Keyed<Key> key(int64_t candidate) const {
-    const int64_t column = top_.column_of(row_, candidate);
-    const Neighbor item = top_.item<T>(row_, min(column, top_.scores.width - 1));
+    const int64_t column = column_of(candidate);
+    const bool is_inside = From != Source::groups || column < top_.scores.width;
+    const Neighbor item = top_.item<T>(row_, is_inside ? column : 0);
     return {static_cast<Key>(item.key),
-            column < top_.scores.width && !(top_.continues && item < first_)};
+            is_inside && !(From == Source::rest_of_row && item < first_)};
   }
 
   __device__ Neighbor item(int64_t candidate, const Keyed<Key>& keyed) const {
-    return keyed.counts
-               ? Neighbor{keyed.key, static_cast<uint64_t>(top_.column_of(row_, candidate))}
-               : Neighbor::none();
+    return keyed.counts ? Neighbor{keyed.key, static_cast<uint64_t>(column_of(candidate))}
+                        : Neighbor::none();
   }
 
   /// Calls `visit(candidate, item)` for this thread's share of those with keys up to `last_key`.
@@ -97,20 +102,24 @@ class Candidates {
   }
 
  private:
+  __device__ int64_t column_of(int64_t candidate) const {
+    return From == Source::groups ? top_.column_in_groups(row_, candidate) : candidate;
+  }
+
   const Top& top_;
   int64_t row_;
   Neighbor first_;
 };
 
 /// A block takes a row. With `unsorted`, it leaves its k best there.
-template <class T>
+template <Source From, class T>
 __global__ void __launch_bounds__(kMostThreads)
     top_rows(const Top top, int room, Neighbor* unsorted) {
   extern __shared__ Neighbor sorted[];
   __shared__ Select select;
   __shared__ uint32_t taken;
   const int64_t row = blockIdx.x;
-  const Candidates<T> candidates(top, row);
+  const Candidates<From, T> candidates(top, row);
   const bool takes_all = top.candidates() <= room;
 
   if (takes_all) {
@@ -186,9 +195,12 @@ void CudaQueue::top(const Top& top) {
 
   with_stored_type(top.scores.dtype, [&](auto element) {
     using T = decltype(element);
-    launch("top", top_rows<T>,
-           {blocks_for(rows, 1), threads, room * static_cast<int>(sizeof(Neighbor))}, top, room,
-           unsorted);
+    const auto kernel =
+        top.groups != nullptr
+            ? top_rows<Source::groups, T>
+            : (top.continues ? top_rows<Source::rest_of_row, T> : top_rows<Source::row, T>);
+    launch("top", kernel, {blocks_for(rows, 1), threads, room * static_cast<int>(sizeof(Neighbor))},
+           top, room, unsorted);
     if (unsorted == nullptr) return;
     run_cub("top", [&](void* scratch, size_t& bytes) {
       return cub::DeviceMergeSort::SortKeys(scratch, bytes, unsorted, rows * top.k,
