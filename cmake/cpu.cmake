@@ -44,6 +44,9 @@ else()
   target_compile_definitions(nearmost PRIVATE HWY_COMPILE_ONLY_STATIC)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # g++ 12 fails as it vectorises these files' scalar tails. Their main loops are vectors already.
+  set_source_files_properties(${cpu}/measure.cpp ${cpu}/measure_pairs.cpp
+    PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
   nearmost_int8_tile(neon neon)
   nearmost_int8_tile(neon_dot neon -march=armv8.2-a+dotprod -DNEARMOST_DOT_INSTRUCTION)
 endif()

@@ -212,7 +212,7 @@ class Ender {
     }
     if constexpr (Form == Kind::root) entry = root_of(part);
     if constexpr (Form == Kind::power_root) entry = Real(wide_of_sum_ * std::pow(sum, exponent_));
-    return is_trusted | trusts_all_ ? entry : Real(kNotANumber);
+    return (is_trusted | trusts_all_) ? entry : Real(kNotANumber);
   }
 
  private:

@@ -1,6 +1,7 @@
 // Top-k of rows of scores, as kernels see it.
 #pragma once
 
+#include <cmath>
 #include <type_traits>
 
 #include "backends/maps.hpp"
@@ -17,7 +18,7 @@ NEARMOST_SHARED KeyFor<Real> rank_key(Real score, bool largest) {
   using Key = KeyFor<Real>;
   constexpr Key kSign = Key{1} << (8 * sizeof(Key) - 1);
   const auto bits = from_bits<Key>(score + Real{0});
-  const Key rising = score != score ? ~Key{0} : ((bits & kSign) != 0 ? ~bits : bits | kSign);
+  const Key rising = std::isnan(score) ? ~Key{0} : ((bits & kSign) != 0 ? ~bits : bits | kSign);
   return largest ? ~rising : rising;
 }
 

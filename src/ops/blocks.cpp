@@ -108,8 +108,9 @@ void fill_matrix(Call& call, const DistanceMatrix& matrix, Output& output) {
       seconds_per_pair(matrix.formula.metric, matrix.a.rows.width, call.traits());
   const int64_t most_entries = !output.is_direct() ? kSentBytes / size_of(dtype) : kMostEntries;
   // A device that works on the caller's thread stops within a block, and needs no shorter ones.
-  const double timely =
-      call.backend().memory() == Memory::host() ? kMostEntries / 16 : kBlockSeconds / pair_seconds;
+  const double timely = call.backend().memory() == Memory::host()
+                            ? static_cast<double>(kMostEntries) / 16
+                            : kBlockSeconds / pair_seconds;
   const BlockShape shape = block_shape(matrix, static_cast<int64_t>(std::clamp<double>(
                                                    timely, kTileRows * kTileRows, most_entries)));
   const Buffer room =
@@ -133,7 +134,8 @@ void fill_matrix(Call& call, const DistanceMatrix& matrix, Output& output) {
       fill_block(call, pairs, matrix);
       if (room) output.send(room.get(), place, columns);
       const auto entries = static_cast<double>(place.rows * place.columns);
-      call.advance(static_cast<double>(row + place.rows * (column + place.columns) / columns),
+      const int64_t rows_done = row + place.rows * (column + place.columns) / columns;
+      call.advance(static_cast<double>(rows_done),
                    matrix.only_enqueues ? 0 : entries * pair_seconds);
     }
   }

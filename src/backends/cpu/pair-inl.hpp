@@ -79,10 +79,7 @@ Sums sum_pair(const Query* query, const Value* row, int64_t width) {
     chains[0].add(chains[2]);
     sums = chains[0].total();
   }
-  // The bound says that this loop is short. Without it g++ 12 fails as it vectorises it for Arm.
-  const int64_t most = is_bit_metric(Kind) ? width : kDoubleLanes - 1;
-  for (int64_t i = 0; i < most && column + i < width; ++i)
-    accumulate(Kind, query[column + i], row[column + i], sums);
+  for (; column < width; ++column) accumulate(Kind, query[column], row[column], sums);
   return sums;
 }
 

@@ -74,14 +74,16 @@ class SideLoader {
     constexpr int64_t kPanelRows = RegisterTile<Value>::kPanelRows;
     if (rows % kPanelRows != 0)
       std::memset(panels + rows / kPanelRows * count, 0, count * sizeof *panels);
-    if (!std::is_integral_v<Value> && is_plain_ && side_.rows.stride == 1) {  // already transposed
-      for (int64_t column = 0; column < count; ++column) {
-        for (int64_t row = 0; row < rows; row += kPanelRows) {
-          load(first_row + row, first + column, 1, std::min(kPanelRows, rows - row),
-               panels[row / kPanelRows * count + column].values.data());
+    if constexpr (std::is_floating_point_v<Value>) {
+      if (is_plain_ && side_.rows.stride == 1) {  // already transposed
+        for (int64_t column = 0; column < count; ++column) {
+          for (int64_t row = 0; row < rows; row += kPanelRows) {
+            load(first_row + row, first + column, 1, std::min(kPanelRows, rows - row),
+                 panels[row / kPanelRows * count + column].values.data());
+          }
         }
+        return;
       }
-      return;
     }
     Value room[kSlabColumns];
     for (int64_t row = 0; row < rows; ++row) {
@@ -115,7 +117,7 @@ uint32_t end_sums(const Ending& ending, const Value* sums, Real a_total, const R
   for (int64_t j = 0; j < count; ++j) {
     const Real entry = ender(static_cast<Real>(sums[j]), a_total + b_totals[j]);
     entries[j] = static_cast<Entry>(entry);
-    doubts += entry != entry ? 1 : 0;
+    doubts += std::isnan(entry) ? 1 : 0;
   }
   return doubts;
 }

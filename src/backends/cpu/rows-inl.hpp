@@ -35,9 +35,9 @@ HWY_INLINE DoubleVector load_doubles(const float* values) {
 /// For loops that are bound by memory: the hardware's own prefetching stops at each page's end.
 HWY_INLINE void prefetch_ahead(const void* address) {
   constexpr uintptr_t kBytesAhead = 4096;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the array, where no pointer may point
-  __builtin_prefetch(
-      reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + kBytesAhead));
+  // An integer, since it may be past the array, where no pointer may point.
+  const uintptr_t ahead = reinterpret_cast<uintptr_t>(address) + kBytesAhead;
+  __builtin_prefetch(reinterpret_cast<const void*>(ahead));  // NOLINT(performance-no-int-to-ptr)
 }
 
 template <class Vector>

@@ -38,6 +38,8 @@ Function for_vectors(Vectors vectors, Function baseline, std::type_identity_t<Fu
               HWY_CHOOSE_AVX3(function))
 
 // The same for a kernel that reads rows as double if `dtype` is float64, and else as float.
+// NOLINTBEGIN(bugprone-macro-parentheses): the last argument is a template's name
 #define NEARMOST_FOR_ROWS(vectors, dtype, function)                            \
   ((dtype) == DType::float64 ? NEARMOST_FOR_VECTORS(vectors, function<double>) \
                              : NEARMOST_FOR_VECTORS(vectors, function<float>))
+// NOLINTEND(bugprone-macro-parentheses)

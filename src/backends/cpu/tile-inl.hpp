@@ -40,6 +40,9 @@ class RegisterTile {
 
   Vector sums[kStripRows][kVectors];
 
+  // NOLINTNEXTLINE(modernize-use-equals-default): a default one misses the target's flags
+  HWY_INLINE RegisterTile() {}
+
   /// Sets the sums to those of the columns from `begin` to `end`.
   template <Step Kind>
   HWY_INLINE void run(const Value* const (&strip)[kStripRows], const Line* panel, int64_t begin,
