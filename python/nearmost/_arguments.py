@@ -17,17 +17,14 @@ def integer(name: str, value: Any) -> int:
 
 
 def real(name: str, value: Any) -> float:
-    if isinstance(value, float):
-        return float(value)
-    if isinstance(value, int):
-        return float(integer(name, int(value)))
-    if (
-        not hasattr(value, "__float__")
-        or np.ndim(value) > 0
-        or isinstance(value, np.complexfloating)
+    if not isinstance(value, (int, float)) and (
+        not hasattr(value, "__float__") or np.ndim(value) > 0 or np.iscomplexobj(value)
     ):
         raise TypeError(f"{name} is {value!r}; pass a real number")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is beyond float64's range; pass a smaller number") from None
 
 
 def flag(name: str, value: Any) -> bool:

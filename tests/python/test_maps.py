@@ -100,6 +100,7 @@ def test_products_and_factors_do_not_overflow_on_the_way(device):
         )
     assert_close(nm.scale(np.float32([2.0**-100]), 1e60, device=device), [1e60 * 2.0**-100])
     assert nm.dot([np.inf, 1], [1e-200, 1], device=device) == np.inf
+    assert nm.scale([1.0], 10**20, device=device).tolist() == [1e20]
     tenths = np.full(200_000, 0.1, np.float32)
     assert_close(nm.dot(tenths, tenths, device=device), 200_000 * float(tenths[0]) ** 2)
 
@@ -159,6 +160,8 @@ ONES = np.ones((2, 3), np.float32)
         (lambda: nm.topk(ONES, -1), ValueError, "k is -1"),
         (lambda: nm.softmax(1.0), ValueError, r"x has shape \(\)"),
         (lambda: nm.scale(ONES, "2"), TypeError, "factor is '2'"),
+        (lambda: nm.scale(ONES, 10**400), ValueError, "factor is beyond float64's range"),
+        (lambda: nm.scale(ONES, np.complex64(1j)), TypeError, "pass a real number"),
         (lambda: nm.scale(ONES, ONES), TypeError, "pass a real number"),
         (lambda: nm.relu(np.array([2**53 + 1])), ValueError, r"beyond 2\^53"),
         (
