@@ -29,6 +29,16 @@ function(nearmost_warnings target)
 endfunction()
 
 add_library(nearmost STATIC
+  src/cluster/assigner.cpp
+  src/cluster/costs.cpp
+  src/cluster/dataset.cpp
+  src/cluster/kmeans.cpp
+  src/cluster/lloyd.cpp
+  src/cluster/means.cpp
+  src/cluster/plan.cpp
+  src/cluster/predict.cpp
+  src/cluster/request.cpp
+  src/cluster/seeding.cpp
   src/core/array.cpp
   src/core/message.cpp
   src/core/metric.cpp

@@ -16,7 +16,7 @@ import numpy as np
 Search = Callable[[Any, int], Any]
 
 
-def faiss_flat(data: Any) -> Search:
+def load_faiss() -> Any:
     # The OpenBLAS inside FAISS's wheel takes newer processors for old ones, and is then four times
     # slower. It reads this setting as it loads.
     variants = nm.device("cpu").variants
@@ -26,7 +26,11 @@ def faiss_flat(data: Any) -> Search:
         )
     import faiss
 
-    index = faiss.IndexFlatL2(data.shape[1])
+    return faiss
+
+
+def faiss_flat(data: Any) -> Search:
+    index = load_faiss().IndexFlatL2(data.shape[1])
     index.add(data)
     return lambda queries, k: index.search(queries, k)[1]
 
@@ -89,12 +93,18 @@ class _NoCuteDsl(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         vars(module)["__getattr__"] = unavailable
 
 
-def flashlib_knn(dtype: str, data: Any) -> Search:
+def load_flashlib() -> Any:
     if importlib.util.find_spec("cutlass") is None:
         sys.meta_path.insert(0, _NoCuteDsl())
-    import torch
-    from flashlib import flash_knn
+    import flashlib
 
+    return flashlib
+
+
+def flashlib_knn(dtype: str, data: Any) -> Search:
+    import torch
+
+    flash_knn = load_flashlib().flash_knn
     rows = data.to(getattr(torch, dtype))
     return lambda queries, k: flash_knn(queries.to(rows.dtype), rows, k)[1]
 

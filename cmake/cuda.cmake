@@ -36,11 +36,12 @@ function(nearmost_cuda_objects target architectures)
 endfunction()
 
 nearmost_cuda_objects(nearmost_cuda "${NEARMOST_CUDA_ARCHITECTURES}"
-  backend convert encode inspect map_elements map_rows measure measure_pairs memory_pool mirror
-  pairwise pool queue report scan select shortlist sieve sieve_few sieve_mma sift sort
-  split split_product top)
+  add_up assign assign_narrow assign_sieve backend convert encode inspect leads_mma map_elements
+  map_rows measure measure_labels measure_pairs memory_pool mirror pairwise pick pool queue report
+  scan screen select shortlist sieve sieve_few sieve_mma sift sort split split_product tally top
+  update_centres)
 if("90a" IN_LIST NEARMOST_CUDA_ARCHITECTURES)
-  nearmost_cuda_objects(nearmost_hopper 90a sieve_wgmma)
+  nearmost_cuda_objects(nearmost_hopper 90a leads_wgmma sieve_wgmma)
   target_compile_definitions(nearmost_cuda PRIVATE NEARMOST_WGMMA)
 endif()
 target_link_libraries(nearmost PRIVATE CUDA::cudart_static)

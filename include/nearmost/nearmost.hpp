@@ -3,6 +3,7 @@
 
 #include "nearmost/array.hpp"
 #include "nearmost/call.hpp"
+#include "nearmost/cluster.hpp"
 #include "nearmost/device.hpp"
 #include "nearmost/error.hpp"
 #include "nearmost/metric.hpp"

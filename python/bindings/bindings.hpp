@@ -27,6 +27,7 @@ inline std::optional<ArrayView> array_of(const View* view) {
 
 void bind_array(nb::module_& module);
 void bind_call(nb::module_& module);
+void bind_cluster(nb::module_& module);
 void bind_device(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_search(nb::module_& module);

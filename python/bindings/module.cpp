@@ -21,4 +21,5 @@ NB_MODULE(_core, module) {
   nearmost::python::bind_device(module);
   nearmost::python::bind_ops(module);
   nearmost::python::bind_search(module);
+  nearmost::python::bind_cluster(module);
 }

@@ -1,6 +1,7 @@
 """Exact nearest-neighbour search on GPUs and CPUs: float64's answers at int8 speed."""
 
 from nearmost._call import Stats, last_stats
+from nearmost._cluster import KMeansFit, kmeans
 from nearmost._core import DeviceError
 from nearmost._devices import Device, absent_backends, device, devices
 from nearmost._ops import add, dot, matmul, normalize, pairwise, pool, relu, scale, softmax, topk
@@ -12,6 +13,7 @@ __all__ = [
     "Device",
     "DeviceError",
     "ExactIndex",
+    "KMeansFit",
     "SearchResult",
     "Stats",
     "absent_backends",
@@ -19,6 +21,7 @@ __all__ = [
     "device",
     "devices",
     "dot",
+    "kmeans",
     "knn",
     "last_stats",
     "matmul",

@@ -30,6 +30,14 @@ class Stats(NamedTuple):
     """Queries that the sieve could not narrow down."""
     fallback: str
     """Why "auto" gave up on a GPU and used the CPU. Empty if it did not."""
+    iterations: int = 0
+    """Of k-means, over all starts."""
+    hops: int = 0
+    """Nodes of a graph whose links were followed, over all queries."""
+    rows_compared: int = 0
+    """Distances computed from codes on those walks."""
+    resident: bool = False
+    """Whether an index that was searched was already on the device that searched it."""
 
 
 def last_stats() -> Stats | None:

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,17 +12,19 @@ import numpy as np
 import typer
 
 import nearmost as nm
+from nearmost._plots import PLOT_FORMATS, draw_clusters, new_figure
 from nearmost._progress import progress_bar
 from nearmost._readers import read_vectors
-from nearmost._writers import WRITERS, replacing, write_csv
+from nearmost._writers import FIT_WRITERS, HIT_WRITERS, replacing, write_hits_csv, write_labels_csv
 
 _PREVIEW_QUERIES = 5
 _PREVIEW_HITS = 5
+_PREVIEW_CLUSTERS = 10
 # Typer does not export the base class of its usage errors.
 _UsageError: Any = typer.BadParameter.__base__
 
 app = typer.Typer(
-    help="Exact nearest-neighbour search on GPUs and CPUs.",
+    help="Nearest-neighbour search and k-means on GPUs and CPUs.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -45,7 +48,7 @@ def search(
 ) -> None:
     """Find each query's nearest rows."""
     if output is not None:
-        _check_output(output, (data, queries))
+        _check_output("-o", output, HIT_WRITERS, (data, queries))
     with ExitStack() as stack:
         file = stack.enter_context(replacing(output)) if output else None
         rows, asked = read_vectors(data), read_vectors(queries)
@@ -54,17 +57,84 @@ def search(
             result = nm.knn(rows, asked, k, metric=metric, p=p, device=device, progress=progress)
             seconds = time.perf_counter() - start
         if output and file:
-            WRITERS[output.suffix.lower()](result, file)
+            HIT_WRITERS[output.suffix.lower()](result, file)
         elif sys.stdout.isatty():
             _preview(result)
         else:
-            write_csv(result, sys.stdout.buffer)
+            write_hits_csv(result, sys.stdout.buffer)
             sys.stdout.flush()
     count = len(np.atleast_2d(result.ids))
     typer.echo(
         f"{count:,} {'query' if count == 1 else 'queries'} among {len(rows):,} rows on "
         f"{result.stats.device} ({result.stats.variant}) in {seconds:.3g} s: "
         f"{count / seconds:,.0f} queries a second",
+        err=True,
+    )
+
+
+@app.command(epilog="Example: nearmost cluster data.npy -k 100 -o labels.csv --plot clusters.png")
+def cluster(
+    data: Annotated[Path, typer.Argument(help="The rows: .npy or IDX, plain or gzipped.")],
+    k: Annotated[int, typer.Option("-k", min=1, help="How many clusters.")],
+    metric: Annotated[str, typer.Option(help="euclidean, sqeuclidean or cosine.")] = "euclidean",
+    init: Annotated[str, typer.Option(help="k-means++ or random.")] = "k-means++",
+    n_init: Annotated[int, typer.Option(min=1, help="Starts, of which the best is kept.")] = 1,
+    max_iter: Annotated[int, typer.Option(min=0, help="The most iterations of a start.")] = 300,
+    tol: Annotated[float, typer.Option(min=0, help="Stop at shifts this small.")] = 1e-4,
+    max_samples: Annotated[
+        int | None, typer.Option(min=1, help="Train on this many rows, and label them all.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same clusters.")] = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu, gpu or cuda:N.")] = "auto",
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A .csv or .npz file. A pipe gets CSV without this."),
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the clusters, to a .png, .svg or .pdf file.")
+    ] = None,
+) -> None:
+    """Group the rows by k-means."""
+    if output is not None:
+        _check_output("-o", output, FIT_WRITERS, (data,))
+    if plot is not None:
+        _check_output("--plot", plot, PLOT_FORMATS, (data,))
+    figure = new_figure() if plot else None
+    with ExitStack() as pictures:
+        picture = pictures.enter_context(replacing(plot)) if plot else None
+        with ExitStack() as files:
+            file = files.enter_context(replacing(output)) if output else None
+            rows = read_vectors(data)
+            with progress_bar("Clustering", transient=True) as progress:
+                start = time.perf_counter()
+                fit = nm.kmeans(
+                    rows,
+                    k,
+                    metric=metric,
+                    init=init,
+                    max_samples=max_samples,
+                    n_init=n_init,
+                    max_iter=max_iter,
+                    tol=tol,
+                    seed=seed,
+                    device=device,
+                    progress=progress,
+                )
+                seconds = time.perf_counter() - start
+            if output and file:
+                FIT_WRITERS[output.suffix.lower()](fit, file)
+        if plot and picture and figure:
+            draw_clusters(figure, rows, fit, data.name)
+            figure.savefig(picture, format=plot.suffix.lower()[1:])
+    if output is None and sys.stdout.isatty():
+        _preview_clusters(fit)
+    elif output is None:
+        write_labels_csv(fit, sys.stdout.buffer)
+        sys.stdout.flush()
+    typer.echo(
+        f"{len(rows):,} rows in {k:,} {'cluster' if k == 1 else 'clusters'} on {fit.stats.device} "
+        f"({fit.stats.variant}) in {seconds:.3g} s: inertia {fit.inertia:.7g}, "
+        f"{'converged' if fit.converged else 'not converged'} at iteration {fit.iterations}",
         err=True,
     )
 
@@ -91,9 +161,11 @@ def devices(
         typer.echo(f"{backend:8}absent: {reason}")
 
 
-def _check_output(output: Path, inputs: tuple[Path, ...]) -> None:
-    if output.suffix.lower() not in WRITERS:
-        raise typer.BadParameter(f"{output} must end in {' or '.join(WRITERS)}", param_hint="-o")
+def _check_output(
+    option: str, output: Path, endings: Collection[str], inputs: tuple[Path, ...]
+) -> None:
+    if output.suffix.lower() not in endings:
+        raise typer.BadParameter(f"{output} must end in {' or '.join(endings)}", param_hint=option)
     if output.is_dir():
         raise ValueError(f"{output} is a folder; name a file")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
@@ -108,6 +180,15 @@ def _preview(result: nm.SearchResult) -> None:
         typer.echo(f"{query:5}  " + "  ".join(f"{row} ({distance:.5g})" for row, distance in hits))
     if len(ids) > _PREVIEW_QUERIES or ids.shape[1] > _PREVIEW_HITS:
         typer.echo("  ...  Add -o hits.csv to keep them all.")
+
+
+def _preview_clusters(fit: nm.KMeansFit) -> None:
+    typer.echo("label        rows  mean distance")
+    totals = np.bincount(fit.labels, fit.distances, len(fit.counts))
+    for label in np.argsort(-fit.counts, kind="stable")[:_PREVIEW_CLUSTERS]:
+        count = fit.counts[label]
+        typer.echo(f"{label:5}{count:12,}  {totals[label] / max(count, 1):.5g}")
+    typer.echo("Add -o labels.csv to keep each row's label.")
 
 
 def main() -> None:

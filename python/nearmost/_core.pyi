@@ -18,7 +18,9 @@ class CallOptions:
     ) -> None: ...
 
 class Stats:
-    def fields(self) -> tuple[str, str, str, float, float, float, int, int, str]: ...
+    def fields(
+        self,
+    ) -> tuple[str, str, str, float, float, float, int, int, str, int, int, int, bool]: ...
 
 class DeviceInfo:
     name: str
@@ -48,6 +50,8 @@ class ExactIndex:
 # Each takes the call's options, its views, and then its other arguments.
 knn: Callable[..., Stats]
 search: Callable[..., Stats]
+kmeans: Callable[..., tuple[tuple[list[float], list[int], list[bool]], Stats]]
+predict: Callable[..., None]
 add: Callable[..., None]
 dot: Callable[..., None]
 matmul: Callable[..., None]

@@ -1,4 +1,4 @@
-"""Writes search results to files."""
+"""Writes results to files."""
 
 import os
 import shutil
@@ -10,12 +10,13 @@ from typing import BinaryIO
 
 import numpy as np
 
+from nearmost._cluster import KMeansFit
 from nearmost._search import SearchResult
 
 _LINES_AT_A_TIME = 65536
 
 
-def write_csv(result: SearchResult, file: BinaryIO) -> None:
+def write_hits_csv(result: SearchResult, file: BinaryIO) -> None:
     """One line a hit. Distances have the fewest digits that read back to the same value."""
     k = result.ids.shape[-1]
     distances, ids = result.distances.ravel(), result.ids.ravel()
@@ -27,13 +28,31 @@ def write_csv(result: SearchResult, file: BinaryIO) -> None:
         file.write("".join(lines).encode())
 
 
-def write_npz(result: SearchResult, file: BinaryIO) -> None:
+def write_hits_npz(result: SearchResult, file: BinaryIO) -> None:
     np.savez(file, ids=result.ids, distances=result.distances)
 
 
-WRITERS: dict[str, Callable[[SearchResult, BinaryIO], None]] = {
-    ".csv": write_csv,
-    ".npz": write_npz,
+def write_labels_csv(fit: KMeansFit, file: BinaryIO) -> None:
+    file.write(b"row,label,distance\n")
+    for start in range(0, len(fit.labels), _LINES_AT_A_TIME):
+        piece = slice(start, start + _LINES_AT_A_TIME)
+        rows = enumerate(zip(fit.labels[piece].tolist(), fit.distances[piece], strict=True), start)
+        file.write("".join(f"{i},{label},{distance!s}\n" for i, (label, distance) in rows).encode())
+
+
+def write_fit_npz(fit: KMeansFit, file: BinaryIO) -> None:
+    np.savez(
+        file, centers=fit.centers, labels=fit.labels, distances=fit.distances, counts=fit.counts
+    )
+
+
+FIT_WRITERS: dict[str, Callable[[KMeansFit, BinaryIO], None]] = {
+    ".csv": write_labels_csv,
+    ".npz": write_fit_npz,
+}
+HIT_WRITERS: dict[str, Callable[[SearchResult, BinaryIO], None]] = {
+    ".csv": write_hits_csv,
+    ".npz": write_hits_npz,
 }
 
 

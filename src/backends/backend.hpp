@@ -6,12 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "backends/assignment.hpp"
 #include "backends/batch.hpp"
+#include "backends/centroids.hpp"
 #include "backends/encoding.hpp"
 #include "backends/maps.hpp"
 #include "backends/pairs.hpp"
 #include "backends/pooling.hpp"
 #include "backends/ranking.hpp"
+#include "backends/seeding.hpp"
 #include "core/matrix.hpp"
 #include "nearmost/array.hpp"
 #include "nearmost/call.hpp"
@@ -42,6 +45,8 @@ struct Traits {
   int64_t few_rows;             ///< against up to this many rows, measuring each pair beats a tile
   int64_t row_piece;            ///< the longest row that a row-wise map takes in one phase
   bool tiles_take_any_strides;  ///< whether `pairwise` reads a transposed matrix in place
+  int64_t uncrowded_sums;       ///< `tally` is quicker with copies of fewer sums than this
+  double listing_cost;          ///< of assigning a listed row, over that of one in its turn
 };
 
 struct Conversion {
@@ -147,6 +152,21 @@ class Queue {
   virtual void select(const Batch& batch) = 0;
   /// Writes `best` out as results, and lists the queries that overflowed.
   virtual void report(const Batch& batch, const Report& report) = 0;
+
+  /// Writes whichever of codes, terms, scorings and placed copies the points have room for.
+  virtual void encode_points(const Points& points) = 0;
+  /// Gives each row its nearest centre and its gaps, or lists it as undecided.
+  virtual void assign(const Assignment& assignment, const Stint& stint) = 0;
+  /// Carries the gaps past the centres' shifts, and lists the rows that they no longer decide.
+  virtual void screen(const Assignment& assignment, const float* shifts) = 0;
+  /// Computes each row's canonical distance to its own centre.
+  virtual void measure_labels(const Assignment& assignment, const Residuals& residuals) = 0;
+  virtual void tally(const Tally& tally) = 0;
+  virtual void update_centres(const CentreUpdate& update) = 0;
+  /// Writes the total of each run of weighted costs, [problem][run], adding in a fixed order.
+  virtual void add_up(const Costs& costs, double* totals) = 0;
+  /// Picks at least one centre in each problem that wants any.
+  virtual void pick(const Picking& picking) = 0;
 };
 
 /// Lets the caller stop or watch a primitive that runs on its thread. It may throw.

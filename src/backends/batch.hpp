@@ -161,7 +161,7 @@ struct RowChoice {
 /// Where `report` writes: `columns` places of each query's line, in arrays with `stride` places a
 /// line.
 struct Report {
-  void* distances = nullptr;
+  void* distances = nullptr;  ///< may be null
   int64_t* ids = nullptr;
   int64_t stride = 0;
   int64_t first_column = 0;
@@ -173,6 +173,7 @@ struct Report {
         column < batch.k ? batch.best[query * batch.k + column] : Neighbor::none();
     const int64_t place = batch.queries[query] * stride + first_column + column;
     ids[place] = static_cast<int64_t>(neighbor.id);
+    if (distances == nullptr) return;
     if (batch.float64_result) {
       static_cast<double*>(distances)[place] = neighbor.distance();
     } else {

@@ -102,6 +102,11 @@ NEARMOST_SHARED EncodedQuery make_query(const RowSummary& summary, const Roundin
 
 // ---- The limit ----
 
+/// The absolute error of a measured cosine, or of a product of unit rows.
+NEARMOST_SHARED double noise_of(const Frame& frame) {
+  return static_cast<double>(frame.width + 16) * 0x1p-49;
+}
+
 /// The limit of a query that already has k measured rows within `worst`.
 ///
 /// A row that ties with `worst` must survive, since it may have a lower id. Its true distance is
@@ -111,7 +116,7 @@ NEARMOST_SHARED EncodedQuery make_query(const RowSummary& summary, const Roundin
 /// origin, where its gap implies a distance of at most 1/2; its distance is 1, so the bound holds.
 NEARMOST_SHARED float limit_of(const Frame& frame, const EncodedQuery& query, double worst) {
   if (!(worst < kInfinity) || query.weight != query.weight) return kFloatInfinity;
-  const double noise = static_cast<double>(frame.width + 16) * 0x1p-49;
+  const double noise = noise_of(frame);
   worst = worst < -kLargestDouble ? -kLargestDouble : worst;
   worst += fabs(worst) * 0x1p-23 + 0x1p-1022;  // results that underflowed tie too
 

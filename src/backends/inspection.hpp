@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "core/distance.hpp"
 #include "core/element.hpp"
 #include "core/formula.hpp"
 #include "core/matrix.hpp"
@@ -70,7 +71,8 @@ struct Inspection {
       terms[row] = {1, is_euclidean(metric) ? facts.squares : facts.sum};
     } else {
       // Half the squared distance from a zero row to a unit one is 1/2, and must come to 1.
-      terms[row] = facts.squares > 0 ? RowTerms{1 / sqrt(facts.squares), 0} : RowTerms{0, 0.5};
+      const double weight = inverse_norm(facts.squares, values, rows.width);
+      terms[row] = {weight, weight > 0 ? 0 : 0.5};
     }
   }
 

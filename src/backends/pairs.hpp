@@ -75,7 +75,7 @@ struct Method {
   double p = 0;
   const double* centre = nullptr;  ///< padded to kColumnPadding
   double unit = 1;
-  Ending ending;
+  Ending ending{};
 
   NEARMOST_SHARED bool is_plain() const { return !is_weighted && centre == nullptr && unit == 1; }
 

@@ -63,6 +63,17 @@ NEARMOST_SHARED double finish(Metric metric, const Sums& sums) {
 /// Whether a sum of squares is so far from overflow and underflow that two can be multiplied.
 NEARMOST_SHARED bool is_moderate(double squares) { return squares > 0x1p-500 && squares < 0x1p500; }
 
+/// 1 / |row| from its sum of squares, also where that overflowed or underflowed; 0 for a zero row.
+template <class T>
+NEARMOST_SHARED double inverse_norm(double squares, const T* row, int64_t width) {
+  if (is_moderate(squares)) return 1 / sqrt(squares);
+  const double factor = squares < 1 ? 0x1p700 : 0x1p-700;
+  double scaled = 0;
+  for (int64_t column = 0; column < width; ++column)
+    scaled += value_of(row[column]) * factor * (value_of(row[column]) * factor);
+  return scaled == 0 ? 0 : factor / sqrt(scaled);
+}
+
 /// Whether `finish` can take the sums. Only float64 values can overflow or underflow them.
 NEARMOST_SHARED bool is_sound(Metric metric, const Sums& sums, bool float64_input) {
   if (metric == Metric::minkowski) return sums.cross == 0 || sums.cross == kInfinity;

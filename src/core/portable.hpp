@@ -46,6 +46,25 @@ NEARMOST_SHARED int count_bits(uint32_t bits) {
 #endif
 }
 
+/// Neither may be NaN. Unlike fmin and fmax, these are one instruction on every processor.
+template <class T>
+NEARMOST_SHARED T smaller(T a, T b) {
+#ifdef __CUDA_ARCH__
+  return min(a, b);
+#else
+  return b < a ? b : a;
+#endif
+}
+
+template <class T>
+NEARMOST_SHARED T larger(T a, T b) {
+#ifdef __CUDA_ARCH__
+  return max(a, b);
+#else
+  return a < b ? b : a;
+#endif
+}
+
 NEARMOST_SHARED constexpr int64_t divide_up(int64_t value, int64_t divisor) {
   return (value + divisor - 1) / divisor;
 }

@@ -22,24 +22,28 @@ constexpr int64_t kRobustAllowance = 64;
 // Keeps the unit and its inverse finite.
 constexpr int kLargestPower = 1000;
 
-/// Evenly spaced rows in float64, weighted as the metric asks, with zeros for what is not finite.
-std::vector<double> sample_of(Call& call, const Matrix& rows, Metric metric, int64_t padded_width) {
+/// Evenly spaced rows of each part in float64, weighted as the metric asks, with zeros for what is
+/// not finite.
+std::vector<double> sample_of(Call& call, const Matrix& rows, int64_t parts, Metric metric,
+                              int64_t padded_width) {
+  const int64_t part_rows = rows.count / parts;
   int64_t count = kSampleRows;
-  while (count > rows.count ||
-         (count > 1 &&
-          count * padded_width > kSampleValues * (count > kRobustRows ? 1 : kRobustAllowance)))
+  while (count > part_rows ||
+         (count > 1 && parts * count * padded_width >
+                           kSampleValues * (count > kRobustRows ? 1 : kRobustAllowance)))
     count /= 3;
-  const int64_t size = count * padded_width;
+  const int64_t size = parts * count * padded_width;
   const auto on_device = call.allocate<double>(size, Use::scratch);
   const auto ignored = call.make_status();  // the survey names bad rows
-  call.queue().convert({rows.slice(0, count, rows.count / count),
-                        {0, count},
-                        on_device.get(),
-                        DType::float64,
-                        padded_width,
-                        ignored.get()});
-  std::vector<double> sample(size);
-  call.queue().copy(sample.data(), on_device.get(), size * int64_t{sizeof(double)});
+  call.queue().convert(
+      {rows,
+       {0, parts * count},
+       on_device.get(),
+       DType::float64,
+       padded_width,
+       ignored.get(),
+       {2, {count, parts}, {part_rows / count * rows.stride, part_rows * rows.stride}}});
+  std::vector<double> sample = call.download(on_device.get(), size);
 
   for (int64_t start = 0; start < size; start += padded_width) {
     const std::span row(&sample[start], padded_width);
@@ -81,20 +85,32 @@ double spread_of(const std::vector<double>& sample, const std::vector<double>& c
 
 }  // namespace
 
-OwnedFrame choose_frame(Call& call, const Matrix& rows, Metric metric, Use use) {
+OwnedFrames choose_frames(Call& call, const Matrix& rows, int64_t parts, Metric metric, Use use) {
   const int64_t padded_width = round_up(rows.width, kColumnPadding);
-  const std::vector<double> sample = sample_of(call, rows, metric, padded_width);
-  const std::vector<double> centre = middle_of(sample, padded_width);
+  const std::vector<double> samples = sample_of(call, rows, parts, metric, padded_width);
+  const int64_t sample_size = std::ssize(samples) / parts;
+  OwnedFrames chosen;
+  std::vector<double> centres;
+  for (auto first = samples.begin(); first != samples.end(); first += sample_size) {
+    const std::vector<double> sample(first, first + sample_size);
+    const std::vector<double> centre = middle_of(sample, padded_width);
+    const double centre_peak = spread_of(centre, std::vector<double>(padded_width));
+    const double spread = spread_of(sample, centre);
+    const double size = spread > 0 ? spread : centre_peak;
+    const int power = size > 0 ? std::clamp(std::ilogb(size), -kLargestPower, kLargestPower) : 0;
+    const double centre_norm = centre_peak * std::sqrt(static_cast<double>(rows.width));
+    chosen.frames.push_back({metric, rows.width, nullptr, centre_norm, std::ldexp(1.0, -power)});
+    centres.insert(centres.end(), centre.begin(), centre.end());
+  }
+  chosen.centres = call.upload(centres, use);
+  for (int64_t part = 0; part < parts; ++part)
+    chosen.frames[part].centre = chosen.centres.get() + part * padded_width;
+  return chosen;
+}
 
-  const double centre_peak = spread_of(centre, std::vector<double>(padded_width));
-  const double spread = spread_of(sample, centre);
-  const double size = spread > 0 ? spread : centre_peak;
-  const int power = size > 0 ? std::clamp(std::ilogb(size), -kLargestPower, kLargestPower) : 0;
-
-  auto on_device = call.allocate<double>(padded_width, use);
-  call.queue().copy(on_device.get(), centre.data(), padded_width * int64_t{sizeof(double)});
-  const double centre_norm = centre_peak * std::sqrt(static_cast<double>(rows.width));
-  return {{metric, rows.width, on_device.get(), centre_norm, std::ldexp(1.0, -power)}, on_device};
+OwnedFrame choose_frame(Call& call, const Matrix& rows, Metric metric, Use use) {
+  const OwnedFrames chosen = choose_frames(call, rows, 1, metric, use);
+  return {chosen.frames[0], chosen.centres};
 }
 
 }  // namespace nearmost

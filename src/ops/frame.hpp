@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "backends/encoding.hpp"
 #include "runtime/call.hpp"
@@ -16,5 +17,13 @@ struct OwnedFrame {
 /// Judges from a small sample, and is not misled by a few outliers. Any frame gives right answers;
 /// a good one gives tight bounds.
 OwnedFrame choose_frame(Call& call, const Matrix& rows, Metric metric, Use use);
+
+struct OwnedFrames {
+  std::vector<Frame> frames;
+  std::shared_ptr<double> centres;
+};
+
+/// One for each of `parts` equal runs of the rows.
+OwnedFrames choose_frames(Call& call, const Matrix& rows, int64_t parts, Metric metric, Use use);
 
 }  // namespace nearmost

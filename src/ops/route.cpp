@@ -109,10 +109,12 @@ Route minkowski_route(const RouteQuestion& question) {
 
 Range checked_range(const Extent& extent, const NamedRows& matrix, Metric metric) {
   if (extent.first_not_finite != Status::kNone)
-    refuse_non_finite(matrix.name, matrix.first_row + extent.first_not_finite);
-  if (metric == Metric::jaccard && extent.first_negative != Status::kNone) {
-    throw ValueError(message("row ", matrix.first_row + extent.first_negative, " of ", matrix.name,
-                             " has a negative value; jaccard needs none"));
+    refuse_non_finite(matrix.describe(static_cast<int64_t>(extent.first_not_finite)));
+  const std::string_view remedy =
+      metric == Metric::jaccard ? "jaccard needs none" : matrix.if_negative;
+  if (!remedy.empty() && extent.first_negative != Status::kNone) {
+    throw ValueError(message(matrix.describe(static_cast<int64_t>(extent.first_negative)),
+                             " has a negative value; ", remedy));
   }
   if (extent.smallest_bits == Status::kNone) return {};
   return {from_bits<double>(extent.smallest_bits),
@@ -120,6 +122,12 @@ Range checked_range(const Extent& extent, const NamedRows& matrix, Metric metric
 }
 
 }  // namespace
+
+std::string NamedRows::describe(int64_t row) const {
+  if (problem_rows == 0 || problem_rows == rows.count)
+    return message("row ", first_row + row, " of ", name);
+  return message("row ", row % problem_rows, " of ", name, "[", row / problem_rows, "]");
+}
 
 void check_type_for(Metric metric, std::string_view name, DType dtype) {
   if (!is_bit_metric(metric) || dtype == DType::uint8) return;

@@ -30,7 +30,12 @@ struct Inspected {
 struct NamedRows {
   std::string_view name;
   Matrix rows;
-  int64_t first_row = 0;  ///< the number by which errors call the first
+  int64_t first_row = 0;           ///< the number by which errors call the first
+  int64_t problem_rows = 0;        ///< if fewer than all, the rows are those of a batch of problems
+  std::string_view if_negative{};  ///< if given, a negative value is refused with this remedy
+
+  /// As errors name it: "row 3 of data", or in a batch "row 3 of data[1]".
+  std::string describe(int64_t row) const;
 };
 
 /// Inspects one matrix or two, with one wait. Throws if a value is not one that the metric takes.

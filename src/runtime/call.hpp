@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <memory>
+#include <vector>
 
 #include "backends/backend.hpp"
 #include "nearmost/call.hpp"
@@ -38,6 +39,27 @@ class Call {
   template <class T>
   std::shared_ptr<T> allocate(int64_t count, Use use) const {
     return std::static_pointer_cast<T>(queue_->allocate(count * int64_t{sizeof(T)}, use));
+  }
+
+  /// For arrays that live as long as `owners`.
+  template <class T>
+  T* allocate(int64_t count, Use use, std::vector<Buffer>& owners) const {
+    return static_cast<T*>(owners.emplace_back(allocate<T>(count, use)).get());
+  }
+
+  template <class T>
+  std::shared_ptr<T> upload(const std::vector<T>& values, Use use = Use::scratch) const {
+    auto on_device = allocate<T>(std::ssize(values), use);
+    queue_->copy(on_device.get(), values.data(), std::ssize(values) * int64_t{sizeof(T)});
+    return on_device;
+  }
+
+  /// Waits for the queue.
+  template <class T>
+  std::vector<T> download(const T* on_device, int64_t count) const {
+    std::vector<T> values(count);
+    if (count > 0) queue_->copy(values.data(), on_device, count * int64_t{sizeof(T)});
+    return values;
   }
 
   /// A cleared Status on the device.

@@ -53,9 +53,12 @@ void convert_rows(Call& call, const Input& input, DType dtype, Queue& source, Qu
 
 }  // namespace
 
+void refuse_non_finite(std::string_view which_row) {
+  throw ValueError(message(which_row, " has NaN or infinity; remove the row or replace the value"));
+}
+
 void refuse_non_finite(std::string_view name, uint64_t row) {
-  throw ValueError(message("row ", row, " of ", name,
-                           " has NaN or infinity; remove the row or replace the value"));
+  refuse_non_finite(message("row ", row, " of ", name));
 }
 
 Resident borrow(Call& call, const Input& input, DType dtype, Use use) {

@@ -20,6 +20,7 @@ Resident borrow(Call& call, const Input& input, DType dtype, Use use);
 /// Always a dense copy.
 Resident copy_of(Call& call, const Input& input, DType dtype, Use use);
 
+[[noreturn]] void refuse_non_finite(std::string_view which_row);
 [[noreturn]] void refuse_non_finite(std::string_view name, uint64_t row);
 
 /// Copies in pieces, with a checkpoint after each. `mover` must reach both memories.

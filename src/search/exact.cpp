@@ -27,7 +27,7 @@ struct InspectedQueries {
 class Sweep {
  public:
   Sweep(Call& call, const Plan& plan, const Batch& batch, const InspectedQueries& queries,
-        int64_t rows, int64_t queries_done)
+        int64_t rows, std::optional<int64_t> queries_done)
       : call_(call),
         queue_(call.queue()),
         plan_(plan),
@@ -122,9 +122,10 @@ class Sweep {
     rows_seen_ += rows;
     const double share =
         std::min(static_cast<double>(rows_seen_) / static_cast<double>(rows_), 1.0);
-    call_.advance(
-        static_cast<double>(queries_done_) + share * static_cast<double>(batch_.queries.count),
-        seconds_for(rows));
+    call_.advance(queries_done_ ? static_cast<double>(*queries_done_) +
+                                      share * static_cast<double>(batch_.queries.count)
+                                : 0,
+                  seconds_for(rows));
   }
 
   Call& call_;
@@ -133,7 +134,7 @@ class Sweep {
   const Batch& batch_;
   const InspectedQueries& queries_;
   int64_t rows_;
-  int64_t queries_done_;
+  std::optional<int64_t> queries_done_;
   int64_t rows_seen_ = 0;
 };
 
@@ -230,16 +231,18 @@ void search_exactly(Call& call, const Segments& segments, const ExactSearch& sea
   }
   Searcher searcher(call, search, rows);
   const auto sweep_segments = [&](const Plan& plan, const Batch& batch) {
-    Sweep sweep(call, plan, batch, inspected, rows, searcher.queries_done());
+    Sweep sweep(call, plan, batch, inspected, rows,
+                search.only ? std::nullopt : std::optional(searcher.queries_done()));
     for (const Segment& segment : segments) sweep.through(segment);
   };
 
-  const int64_t queries = search.queries.count;
-  const int64_t taken = searcher.run(search.path, {0, queries}, sweep_segments);
+  const Selection all = search.only.value_or(Selection{0, search.queries.count});
+  const int64_t queries = all.count;
+  const int64_t taken = searcher.run(search.path, all, sweep_segments);
   const int64_t left = searcher.overflowed().count + queries - taken;
   const Path other_path = path_without_sieve(searcher.problem(left), call.traits());
   searcher.run(other_path, searcher.overflowed(), sweep_segments);
-  searcher.run(other_path, {taken, queries - taken}, sweep_segments);
+  searcher.run(other_path, {all.first + taken, queries - taken, all.listed}, sweep_segments);
 
   call.stats().direct_queries = left;
   call.stats().path = name_of(2 * left > queries ? other_path : search.path);

@@ -7,9 +7,20 @@
 namespace nearmost::test {
 namespace {
 
-constexpr Traits kGpu{32,   128,         16384, int64_t{1} << 30,  100'000,
-                      3,    200'000'000, 5e14,  int64_t{80} << 30, 6,
-                      8192, false};
+constexpr Traits kGpu{32,
+                      128,
+                      16384,
+                      int64_t{1} << 30,
+                      100'000,
+                      3,
+                      200'000'000,
+                      5e14,
+                      int64_t{80} << 30,
+                      6,
+                      8192,
+                      false,
+                      32768,
+                      1.25};
 
 TEST(Plans, RoundsCoverASegmentAndScratchIsBounded) {
   std::mt19937_64 random(1);

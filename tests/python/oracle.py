@@ -75,3 +75,39 @@ def assert_distances(result, a, b, metric="euclidean", p=None):
     if metric != "dot":
         assert (result >= 0).all()
         assert not result[(truth == 0) & (true_distances(b, a, "hamming")[0] == 0)].any()
+
+
+def true_means(data, labels, k, metric="euclidean", weights=None):
+    """Each cluster's centre, NaN if it is empty, and the size to which its error is relative."""
+    rows = np.asarray(data, np.float64)
+    weights = np.ones(len(rows)) if weights is None else np.asarray(weights, np.float64)
+    if metric == "cosine":
+        norms = np.linalg.norm(rows, axis=1)
+        rows, weights = rows / np.where(norms > 0, norms, 1)[:, None], weights * (norms > 0)
+    members = (labels == np.arange(k)[:, None]) * weights
+    with np.errstate(invalid="ignore", divide="ignore"):
+        members /= members.sum(1, keepdims=True)
+        means = members @ rows
+        if metric == "cosine":
+            lengths = np.linalg.norm(means, axis=1, keepdims=True)
+            return means / lengths, 1 / lengths
+    return means, members @ np.abs(rows)
+
+
+def assert_fit(fit, data, metric="euclidean", weights=None):
+    """Labels, distances, counts and inertia all belong to the centres returned."""
+    centers, labels, distances = map(np.asarray, (fit.centers, fit.labels, fit.distances))
+    assert np.isfinite(centers).all()
+    assert labels.dtype == np.int64
+    truth, _ = true_distances(centers, data, metric)
+    own = truth[np.arange(len(truth)), labels]
+    noise = 1e-12 if metric == "cosine" else 0
+    accuracy = 1e-12 if centers.dtype == np.float64 else 2e-6
+    assert (own <= truth.min(1) * (1 + accuracy) + noise).all()
+    assert (np.abs(distances - own) <= own * accuracy + noise).all()
+    np.testing.assert_array_equal(fit.counts, np.bincount(labels, minlength=len(centers)))
+    weights = np.ones(len(own)) if weights is None else np.asarray(weights, np.float64)
+    inertia = weights @ (own**2 if metric == "euclidean" else own)
+    assert abs(fit.inertia - inertia) <= 1e-11 * inertia + noise * weights.sum()
+    if metric == "cosine":
+        np.testing.assert_allclose(np.linalg.norm(centers.astype("f8"), axis=1), 1, rtol=accuracy)

@@ -65,6 +65,25 @@ def test_ctrl_c_stops_a_long_search(device, path, rng):
     assert index.search(data[123], 1).ids.tolist() == [123]
 
 
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_ctrl_c_stops_kmeans(device, init, rng):
+    data = rng.random((400_000 if device == "cpu" else 3_000_000, 24), np.float32)
+    assert_ctrl_c_stops(lambda: nm.kmeans(data, len(data) // 4, init=init, device=device))
+    assert nm.kmeans([[0], [1], [5]], 2, device=device).inertia == 0.5
+
+
+def test_kmeans_has_the_same_bits_on_any_number_of_threads():
+    code = """
+    import hashlib, numpy as np, nearmost as nm
+    for width in (3, 40):
+        data = np.random.default_rng(0).standard_normal((30_000, width))
+        fit = nm.kmeans(data, 50, weights=abs(data[:, 0]), max_iter=10, device="cpu")
+        print(hashlib.sha1(fit.centers.tobytes() + fit.labels.tobytes()).hexdigest(), fit.inertia)
+    """
+    one, two, four = (run_python(code, OMP_NUM_THREADS=threads) for threads in "124")
+    assert one == two == four
+
+
 def test_ctrl_c_stops_work_on_very_long_rows(rng):
     rows = np.broadcast_to(rng.random(100_000, np.float32), (1024, 100_000))
     assert_ctrl_c_stops(lambda: nm.pairwise(rows, metric="minkowski", p=3, device="cpu"))

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 
+import nearmost as nm
 import numpy as np
 import pytest
 from oracle import assert_exact
@@ -135,3 +136,37 @@ def test_devices_lists_every_back_end(run):
         "cuda",
     }
     assert [line[:3] for line in run("devices").stdout.splitlines()][:2] == ["cpu", "cud"]
+
+
+def test_cluster_writes_labels_centres_and_a_picture(run, tmp_path, device):
+    fit = nm.kmeans(ROWS, 4, seed=3, device=device)
+    done = run(f"cluster data.npy -k 4 --seed 3 --device {device}")
+    header, *lines = done.stdout.splitlines()
+    assert header == "row,label,distance"
+    table = np.loadtxt(lines, delimiter=",", dtype="f4")
+    np.testing.assert_array_equal(table.T, [np.arange(50), fit.labels, fit.distances])
+    assert f"50 rows in 4 clusters on {device}" in done.stderr
+
+    (tmp_path / "data.npy").rename(tmp_path / "$x^$.npy")
+    done = run(f"cluster $x^$.npy -k 4 --seed 3 --device {device} -o fit.npz --plot fit.svg")
+    assert (done.returncode, done.stdout) == (0, "")
+    with np.load(tmp_path / "fit.npz") as saved:
+        np.testing.assert_array_equal(saved["centers"], fit.centers)
+    picture = (tmp_path / "fit.svg").read_text()
+    assert "$x^$.npy: 50 rows in 4 clusters" in picture
+    assert all(f"{label}: {count}" in picture for label, count in enumerate(fit.counts))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (9, 2), (1, 5), (9, 5)])
+def test_cluster_draws_any_shape(run, tmp_path, shape):
+    (tmp_path / "rows.npy").write_bytes(npy(ROWS[: shape[0], : shape[1]]))
+    assert run("cluster rows.npy -k 1 --metric cosine --plot c.png").returncode == 0
+    assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_cluster_that_fails_leaves_no_file(run, tmp_path):
+    done = run("cluster data.npy -k 51 -o labels.csv --plot c.png")
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "k is 51 but data has 50 rows" in done.stderr
+    assert run("cluster data.npy -k 2 --plot c.gif").returncode == 2
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["data.npy", "queries.npy"]

@@ -51,7 +51,9 @@ class CpuBackend final : public Backend {
             .total_bytes = total_bytes_,
             .few_rows = 4,
             .row_piece = 65536,
-            .tiles_take_any_strides = true};
+            .tiles_take_any_strides = true,
+            .uncrowded_sums = 0,
+            .listing_cost = 1};
   }
 
   DeviceInfo info() const override {

@@ -1,4 +1,4 @@
-// survey, encode and encode_queries: from rows to int8 codes and the terms of their bounds.
+// survey and the encode primitives: from rows to int8 codes and the terms of their bounds.
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -82,6 +82,7 @@ class PlacedRow {
     int8_t* to =
         panels + (line / panel_lines * panel_lines * words + line % panel_lines) * kWordBytes;
     const int8_t* from = code_.data();
+    if (panel_lines == 1 && bias == 0) return void(std::memcpy(to, from, words * kWordBytes));
     for (int64_t word = 0; word < words; ++word) {
       uint32_t codes = 0;
       std::memcpy(&codes, from + word * kWordBytes, kWordBytes);
@@ -195,6 +196,40 @@ void encode_query_range(const Frame& frame, const Batch& batch, const Int8Kernel
   }
 }
 
+/// Centres are stored in panels, and rows each in one piece, so that any of them can be taken.
+template <class Value>
+void encode_places(const Points& points, const Int8Kernel& kernel, int64_t problem, int64_t begin,
+                   int64_t end) {
+  const Frame& frame = points.frames[problem];
+  const int64_t width = frame.width;
+  const bool are_centres = points.scorings != nullptr;
+  const int largest_code = are_centres ? kLargestRowCode : kernel.largest_query_code;
+  const int64_t live = points.live_in(problem);
+  RowReader<Value> reader(points.values);
+  PlacedRow placed(width);
+  for (int64_t i = begin; i < (are_centres ? end : std::min(end, live)); ++i) {
+    RowSummary summary{0, 0};
+    if (i < live) {
+      if (i + 2 < live) reader.prefetch(points.number(problem, i + 2));
+      const Value* values = reader.read(points.number(problem, i));
+      const double weight = is_euclidean(frame.metric)
+                                ? 1
+                                : inverse_norm(product_of(values, values, width), values, width);
+      place(frame, values, weight, true, placed.values());
+      summary = placed.summarise();
+    }
+    if (i >= live || is_wild(summary)) placed.clear();
+    const float scale = scale_for(is_wild(summary) ? 0 : summary.peak, largest_code);
+    const PointTerms terms =
+        make_terms(summary, placed.quantise(scale, largest_code), scale, frame);
+    const int64_t place = points.place(problem, i);
+    placed.store(points.codes, place, are_centres ? kernel.panel_rows : 1,
+                 are_centres ? kernel.row_bias : 0);
+    points.terms[place] = terms;
+    if (are_centres) points.scorings[place] = scoring_of(terms, i < live);
+  }
+}
+
 }  // namespace nearmost::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -219,6 +254,19 @@ void CpuQueue::encode_queries(const Frame& frame, const Batch& batch) {
   const auto kernel = NEARMOST_FOR_VECTORS(target_.vectors, encode_query_range);
   parallel(batch.queries.count, 40 + 0.5 * static_cast<double>(frame.width),
            [&](int64_t begin, int64_t end) { kernel(frame, batch, *target_.int8, begin, end); });
+}
+
+void CpuQueue::encode_points(const Points& points) {
+  const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, points.values.dtype, encode_places);
+  parallel(points.place(points.problems, 0), 30 + 0.5 * static_cast<double>(points.values.width),
+           [&](int64_t begin, int64_t end) {
+             if (points.placed != nullptr) {
+               for (int64_t place = begin; place < end; ++place) place_centre(points, place);
+               return;
+             }
+             by_problem(begin, end, points.padded_count(),
+                        [&](auto... part) { kernel(points, *target_.int8, part...); });
+           });
 }
 
 }  // namespace nearmost::cpu

@@ -47,10 +47,37 @@ class CpuQueue final : public Queue {
   void measure(const SegmentView& segment, const Batch& batch, RowChoice rows) override;
   void select(const Batch& batch) override;
   void report(const Batch& batch, const Report& report) override;
+  void encode_points(const Points& points) override;
+  void assign(const Assignment& assignment, const Stint& stint) override;
+  void screen(const Assignment& assignment, const float* shifts) override;
+  void measure_labels(const Assignment& assignment, const Residuals& residuals) override;
+  void tally(const Tally& tally) override;
+  void update_centres(const CentreUpdate& update) override;
+  void add_up(const Costs& costs, double* totals) override;
+  void pick(const Picking& picking) override;
 
  private:
+  void assign_by_sieve(const Assignment& assignment, const Stint& stint);
+  void assign_narrow(const Assignment& assignment, const Stint& stint);
+
   void parallel(int64_t count, double item_nanoseconds, const RangeTask& task) const {
     parallel_for(count, item_nanoseconds, task, checkpoint_);
+  }
+
+  /// Calls `visit(problem, begin, end)` for pieces of a stint's positions, which start at multiples
+  /// of `block` within it.
+  template <class Visit>
+  void parallel_rows(const Assignment& assignment, const Stint& stint, int64_t block,
+                     double row_nanoseconds, Visit visit) const {
+    const int64_t blocks = divide_up(stint.count, block);
+    parallel(stint.problems * blocks, row_nanoseconds * static_cast<double>(block),
+             [&](int64_t begin, int64_t end) {
+               by_problem(begin, end, blocks, [&](int64_t nth, int64_t first, int64_t last) {
+                 const int64_t problem = stint.first_problem + nth;
+                 visit(problem, stint.first + first * block,
+                       std::min(stint.first + last * block, assignment.end_of(stint, problem)));
+               });
+             });
   }
 
   const Target& target_;
@@ -89,10 +116,24 @@ inline uint64_t add_to(uint64_t& counter, uint64_t amount) {
   return std::atomic_ref(counter).fetch_add(amount, std::memory_order_relaxed);
 }
 
-inline void lower_to(uint64_t& least, uint64_t value) {
-  const std::atomic_ref shared(least);
+template <class Beats>
+void improve(uint64_t& best, uint64_t value, Beats beats) {
+  const std::atomic_ref shared(best);
   uint64_t seen = shared.load(std::memory_order_relaxed);
-  while (value < seen && !shared.compare_exchange_weak(seen, value)) {
+  while (beats(value, seen) && !shared.compare_exchange_weak(seen, value)) {
+  }
+}
+
+inline void lower_to(uint64_t& least, uint64_t value) { improve(least, value, std::less()); }
+inline void raise_to(uint64_t& most, uint64_t value) { improve(most, value, std::greater()); }
+
+/// Calls `visit(problem, begin, end)` for the parts of a range of items that runs through problems
+/// of `count` items each.
+template <class Visit>
+void by_problem(int64_t begin, int64_t end, int64_t count, Visit visit) {
+  for (int64_t problem = begin / count; problem * count < end; ++problem) {
+    visit(problem, std::max<int64_t>(begin - problem * count, 0),
+          std::min(end - problem * count, count));
   }
 }
 

@@ -38,7 +38,9 @@ class CudaBackend final : public Backend {
             .total_bytes = static_cast<int64_t>(properties_.totalGlobalMem),
             .few_rows = 6,
             .row_piece = kRowPiece,
-            .tiles_take_any_strides = false};
+            .tiles_take_any_strides = false,
+            .uncrowded_sums = 32768,
+            .listing_cost = 1.25};
   }
 
   DeviceInfo info() const override {

@@ -24,7 +24,6 @@ class Crew {
     return reduce(value, [](T a, T b) { return max(a, b); });
   }
 
- private:
   template <class T, class Combine>
   __device__ T reduce(T value, Combine combine) const {
     const int lanes = min(size_, kWarp);
@@ -44,6 +43,7 @@ class Crew {
     return value;
   }
 
+ private:
   int size_;
 };
 

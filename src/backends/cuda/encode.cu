@@ -1,4 +1,4 @@
-// survey, encode and encode_queries: from rows to int8 codes and the terms of their bounds.
+// survey and the encode primitives: from rows to int8 codes and the terms of their bounds.
 #include "backends/cuda/codes.cuh"
 #include "backends/cuda/crew.cuh"
 #include "backends/cuda/rows.cuh"
@@ -30,10 +30,11 @@ struct TeamRow {
     return team_sum(sum);
   }
 
-  __device__ void scale_to_unit() {
-    const double squares = product_with([](int64_t /*column*/, double value) { return value; });
-    weight = unit_weight(squares, values, frame.width);
+  __device__ double squares() const {
+    return product_with([](int64_t /*column*/, double value) { return value; });
   }
+
+  __device__ void scale_to_unit() { weight = unit_weight(squares(), values, frame.width); }
 
   template <class Visit>
   __device__ void for_each_placed(Visit visit) const {
@@ -179,7 +180,49 @@ __global__ void __launch_bounds__(kThreads) encode_query_rows(const Frame frame,
   }
 }
 
+/// The lines that fill up a last tile keep whatever their codes held: their scores are infinite.
+template <class T>
+__global__ void __launch_bounds__(kThreads) encode_places(const Points points, StintBlocks blocks) {
+  const int64_t problem = blocks.problem();
+  const int64_t i = blocks.first() + team_in_block();
+  const int64_t place = points.place(problem, i);
+  const bool is_live = i < points.live_in(problem);
+  PointTerms terms{};
+  if (is_live) {
+    const Frame frame = points.frames[problem];
+    TeamRow<T> row{frame, points.values.row<T>(points.number(problem, i))};
+    if (frame.metric == Metric::cosine)
+      row.weight = inverse_norm(row.squares(), row.values, frame.width);
+    uint32_t hash = 0;
+    const RowSummary summary = row.summarise(hash);
+    const float scale = scale_for(is_wild(summary) ? 0 : summary.peak, kLargestRowCode);
+    int8_t* tile = tile_codes(points.codes, place / kTileRows, steps_of(frame.width));
+    terms = make_terms(summary, row.quantise(scale, is_wild(summary), tile, i % kTileRows, nullptr),
+                       scale, frame);
+  }
+  if (team_lane() != 0) return;
+  points.terms[place] = terms;
+  if (points.scorings != nullptr) points.scorings[place] = scoring_of(terms, is_live);
+}
+
+__global__ void __launch_bounds__(kThreads) place_centres(const Points centres) {
+  const int64_t place = int64_t{blockIdx.x} * kThreads + threadIdx.x;
+  if (place < centres.place(centres.problems, 0)) place_centre(centres, place);
+}
+
 }  // namespace
+
+void CudaQueue::encode_points(const Points& points) {
+  if (points.placed != nullptr) {
+    return launch("encode_points", place_centres,
+                  {blocks_for(points.place(points.problems, 0), kThreads), kThreads}, points);
+  }
+  const StintBlocks blocks{{0, points.problems, 0, points.padded_count()}, kTeams};
+  with_stored_type(points.values.dtype, [&](auto element) {
+    launch("encode_points", encode_places<decltype(element)>, {blocks.count(), kThreads}, points,
+           blocks);
+  });
+}
 
 void CudaQueue::survey(const SegmentView& segment, const Survey& survey) {
   with_stored_type(segment.rows.dtype, [&](auto element) {

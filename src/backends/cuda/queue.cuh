@@ -38,6 +38,7 @@ struct Gpu {
   std::shared_ptr<MemoryPool> pool;
 };
 
+struct LeadsJob;
 struct SplitRows;
 
 struct Launch {
@@ -80,6 +81,14 @@ class CudaQueue final : public Queue {
   void measure(const SegmentView& segment, const Batch& batch, RowChoice rows) override;
   void select(const Batch& batch) override;
   void report(const Batch& batch, const Report& report) override;
+  void encode_points(const Points& points) override;
+  void assign(const Assignment& assignment, const Stint& stint) override;
+  void screen(const Assignment& assignment, const float* shifts) override;
+  void measure_labels(const Assignment& assignment, const Residuals& residuals) override;
+  void tally(const Tally& tally) override;
+  void update_centres(const CentreUpdate& update) override;
+  void add_up(const Costs& costs, double* totals) override;
+  void pick(const Picking& picking) override;
 
  private:
   /// Returns the memory that `rows` points into.
@@ -88,6 +97,10 @@ class CudaQueue final : public Queue {
   void sieve_few(const SegmentView& segment, const Batch& batch, TileRange tiles);
   void sieve_mma(const SegmentView& segment, const Batch& batch, TileRange tiles);
   void sieve_wgmma(const SegmentView& segment, const Batch& batch, TileRange tiles);
+  void assign_by_sieve(const Assignment& assignment, const Stint& stint);
+  void assign_narrow(const Assignment& assignment, const Stint& stint);
+  void find_leads_mma(const LeadsJob& job);
+  void find_leads_wgmma(const LeadsJob& job);
 
   /// Threads for a kernel that gives each of `count` items a block: `wanted`, and
   /// more where few items would leave the chip idle.
@@ -138,6 +151,38 @@ __device__ inline uint64_t add_to(uint64_t& counter, uint64_t amount) {
 
 __device__ inline void lower_to(uint64_t& least, uint64_t value) {
   atomicMin(reinterpret_cast<unsigned long long*>(&least), value);
+}
+
+__device__ inline void raise_to(uint64_t& most, uint64_t value) {
+  atomicMax(reinterpret_cast<unsigned long long*>(&most), value);
+}
+
+/// For shared code that takes these as arguments.
+struct AddTo {
+  __device__ uint64_t operator()(uint64_t& counter, uint64_t amount) const {
+    return add_to(counter, amount);
+  }
+};
+
+/// The blocks of a launch in which each problem of a stint has `block_rows` rows to a block.
+struct StintBlocks {
+  Stint stint;
+  int block_rows;
+
+  NEARMOST_SHARED unsigned per_problem() const {
+    return static_cast<unsigned>(stint.count + block_rows - 1) / block_rows;
+  }
+  unsigned count() const { return static_cast<unsigned>(stint.problems * per_problem()); }
+
+  __device__ unsigned nth_problem() const { return blockIdx.x / per_problem(); }
+  __device__ int64_t problem() const { return stint.first_problem + nth_problem(); }
+  /// Of the block's first row, from the stint's.
+  __device__ int offset() const { return blockIdx.x % per_problem() * block_rows; }
+  __device__ int64_t first() const { return stint.first + offset(); }
+};
+
+inline StintBlocks all_rows(const Points& rows, int block_rows) {
+  return {{0, rows.problems, 0, rows.count}, block_rows};
 }
 
 }  // namespace nearmost::cuda

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/bounds.hpp"
+#include "backends/cuda/crew.cuh"
 #include "backends/cuda/ptx.cuh"
 #include "backends/cuda/queue.cuh"
 #include "core/element.hpp"
@@ -28,11 +29,7 @@ __device__ inline unsigned team_mask() {
 /// Every lane gets the same bits.
 template <class T, class Combine>
 __device__ T team_reduce(T value, Combine combine) {
-#pragma unroll
-  for (int distance = kTeamLanes / 2; distance > 0; distance /= 2) {
-    value = combine(value, __shfl_xor_sync(team_mask(), value, distance));
-  }
-  return value;
+  return Crew(kTeamLanes).reduce(value, combine);
 }
 
 template <class T>

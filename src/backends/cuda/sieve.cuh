@@ -1,17 +1,10 @@
 // What the three sieve kernels share: the test on their accumulators, and how they split the rows.
-//
-// All tensor-core instructions leave products in the same *fragment*: of 16 queries by 8 rows,
-// lane l holds queries l / 4 and l / 4 + 8 (its two halves) against rows 2 (l % 4) and the next.
 #pragma once
 
-#include "backends/cuda/codes.cuh"
-#include "backends/cuda/queue.cuh"
+#include "backends/cuda/product.cuh"
 
 namespace nearmost::cuda {
 
-inline constexpr int kFragmentQueries = 16;
-inline constexpr int kFragmentRows = 8;
-inline constexpr int kFragmentSums = 4;
 /// A *group* is one lane's products for one query in this many fragments. One maximum tests them.
 inline constexpr int kGroupFragments = 4;
 inline constexpr int kGroupRows = kGroupFragments * kFragmentRows;
@@ -161,6 +154,58 @@ class Emitter {
   const Lists<Survivor>& lists_;
   GroupRoom& room_;
   int waiting_ = 0;
+};
+
+/// Blocks along x take different queries, and along y share the tiles.
+struct SieveJob {
+  SegmentView segment;
+  Batch batch;
+  TileRange tiles;
+
+  using Room = GroupRoom;
+
+  __device__ Operands operands(int block_queries) const {
+    const TileRange share = share_of(tiles);
+    const int steps = steps_of(segment.rows.width);
+    const int first = blockIdx.x * block_queries;
+    return {tile_codes(batch.codes, first / kTileRows, steps),
+            min(block_queries, static_cast<int>(batch.queries.count) - first),
+            tile_codes(segment.codes, share.first, steps), static_cast<int>(share.count),
+            segment.tiles + share.first};
+  }
+
+  template <int Stripes>
+  class Tester {
+   public:
+    __device__ Tester(const SieveJob& job, int block_queries, int first, Room& room)
+        : batch_(job.batch),
+          emitter_(job.batch.survivors, room),
+          first_tile_(static_cast<uint32_t>(share_of(job.tiles).first)) {
+#pragma unroll
+      for (int stripe = 0; stripe < Stripes; ++stripe) {
+        gates_[stripe] = {
+            job.segment, job.batch,
+            static_cast<int>(blockIdx.x) * block_queries + first + stripe * kFragmentQueries};
+      }
+    }
+
+    __device__ Thresholds prepare(int stripe, int /*tile*/, Tile terms) const {
+      return gates_[stripe].thresholds(terms, batch_.needed());
+    }
+
+    __device__ __forceinline__ void test(int stripe, int tile, Thresholds thresholds,
+                                         const int (&sums)[kTileSums]) {
+      emitter_.test(sums, gates_[stripe], thresholds, (first_tile_ + tile) * kTileRows);
+    }
+
+    __device__ void finish() { emitter_.flush(); }
+
+   private:
+    const Batch& batch_;
+    Emitter emitter_;
+    uint32_t first_tile_;
+    LaneGates gates_[Stripes];
+  };
 };
 
 }  // namespace nearmost::cuda

@@ -28,6 +28,16 @@ struct TileTask {
   Hit* hits;                  ///< room for every pair
 };
 
+/// All products of some panels with codes that are each in one piece, wherever they lie.
+struct ProductTask {
+  const std::int8_t* rows;  ///< aligned to a cache line
+  int row_count;            ///< whole panels
+  const std::int8_t* const* queries;
+  int query_count;  ///< whole panels
+  int words;
+  std::int32_t* products;  ///< [query][row], with the bias; aligned to a cache line
+};
+
 struct Int8Kernel {
   int panel_rows;
   int panel_queries;
@@ -35,6 +45,7 @@ struct Int8Kernel {
   int row_bias;  ///< 128 where the instruction takes one side unsigned, else 0
   /// Returns the end of the hits.
   Hit* (*run)(const TileTask& task);
+  void (*store_products)(const ProductTask& task);
 };
 
 extern const Int8Kernel kAvx512Vnni;

@@ -1,4 +1,4 @@
-// The int8 tile, written once: products in registers, then one comparison for each query.
+// The int8 tile, written once: products in registers, which are then tested or stored.
 //
 // An instruction set `Isa` supplies Vector (of int32 lanes), kVectors and kQueries (the register
 // tile), kLargestQueryCode, kRowBias, dot(sums, rows, query) and at_least(sums, least), a lane
@@ -27,7 +27,8 @@ class Int8Tile {
 
  public:
   static constexpr Int8Kernel kernel() {
-    return {kPanelRows, Isa::kQueries, Isa::kLargestQueryCode, Isa::kRowBias, &run};
+    return {kPanelRows,    Isa::kQueries, Isa::kLargestQueryCode,
+            Isa::kRowBias, &run,          &store_products};
   }
 
  private:
@@ -51,14 +52,12 @@ class Int8Tile {
     return is_open ? run_panels<Queries>(task, row, query, hits) : hits;
   }
 
-  template <int Queries>
-  static Hit* run_panels(const TileTask& task, int row, int query, Hit* hits) {
-    const std::ptrdiff_t bytes = std::ptrdiff_t{task.words} * kWordBytes;
-    const std::int8_t* rows = task.rows + row * bytes;
-    const std::int8_t* queries = task.queries + query * bytes;
-
-    Vector sums[Queries][kVectors] = {};
-    for (int word = 0; word < task.words; ++word) {
+  /// `word_of(i, word)` is where that word of query i is.
+  template <int Queries, class WordOf>
+  __attribute__((always_inline)) static void multiply(const std::int8_t* rows, int words,
+                                                      WordOf word_of,
+                                                      Vector (&sums)[Queries][kVectors]) {
+    for (std::ptrdiff_t word = 0; word < words; ++word) {
       Vector loaded[kVectors];
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) {
@@ -70,14 +69,45 @@ class Int8Tile {
 #pragma GCC unroll 16
       for (int i = 0; i < Queries; ++i) {
         std::int32_t codes = 0;
-        __builtin_memcpy(&codes, queries + std::ptrdiff_t{i} * kWordBytes, kWordBytes);
+        __builtin_memcpy(&codes, word_of(i, word), kWordBytes);
 #pragma GCC unroll 8
         for (int v = 0; v < kVectors; ++v) {
           sums[i][v] = Isa::dot(sums[i][v], loaded[v], Vector{} + codes);
         }
       }
-      queries += Isa::kQueries * kWordBytes;
     }
+  }
+
+  static void store_products(const ProductTask& task) {
+    const std::ptrdiff_t stride = task.row_count / kLanes;
+    for (std::ptrdiff_t row = 0; row < task.row_count; row += kPanelRows) {
+      for (int query = 0; query < task.query_count; query += Isa::kQueries) {
+        const std::int8_t* const* queries = task.queries + query;
+        Vector sums[Isa::kQueries][kVectors] = {};
+        multiply(
+            task.rows + row * task.words * kWordBytes, task.words,
+            [=](int i, std::ptrdiff_t word) { return queries[i] + word * kWordBytes; }, sums);
+        Stored* products = reinterpret_cast<Stored*>(task.products + row) + query * stride;
+#pragma GCC unroll 16
+        for (int i = 0; i < Isa::kQueries; ++i) {
+#pragma GCC unroll 8
+          for (int v = 0; v < kVectors; ++v) products[i * stride + v] = sums[i][v];
+        }
+      }
+    }
+  }
+
+  template <int Queries>
+  static Hit* run_panels(const TileTask& task, int row, int query, Hit* hits) {
+    const std::ptrdiff_t bytes = std::ptrdiff_t{task.words} * kWordBytes;
+    const std::int8_t* queries = task.queries + query * bytes;
+    Vector sums[Queries][kVectors] = {};
+    multiply(
+        task.rows + row * bytes, task.words,
+        [=](int i, std::ptrdiff_t word) {
+          return queries + (word * Isa::kQueries + i) * kWordBytes;
+        },
+        sums);
 
 #pragma GCC unroll 16
     for (int i = 0; i < Queries; ++i) {

@@ -1,0 +1,55 @@
+// k-means. Arrays reach Python through the call's allocator, so these return only the rest.
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
+
+#include "bindings.hpp"
+
+namespace nearmost::python {
+namespace {
+
+using Outcomes = std::tuple<std::vector<double>, std::vector<int64_t>, std::vector<bool>>;
+
+std::pair<Outcomes, Stats> run_kmeans(const CallOptions& call, const View& data,
+                                      const View* centres, const View* weights, int64_t k,
+                                      std::string_view metric, std::string_view init,
+                                      std::optional<int64_t> max_samples, int64_t n_init,
+                                      int64_t max_iter, double tol, int64_t seed,
+                                      std::string_view path) {
+  KMeansOptions options{parse_metric(metric),
+                        parse_init(init),
+                        array_of(weights),
+                        max_samples,
+                        n_init,
+                        max_iter,
+                        tol,
+                        static_cast<uint64_t>(seed),
+                        parse_path(path),
+                        call};
+  if (centres != nullptr) options.init = centres->array;
+  const KMeansFit fit = kmeans(data.array, k, options);
+  Outcomes outcomes;
+  for (const KMeansOutcome& outcome : fit.problems) {
+    std::get<0>(outcomes).push_back(outcome.inertia);
+    std::get<1>(outcomes).push_back(outcome.iterations);
+    std::get<2>(outcomes).push_back(outcome.converged);
+  }
+  return {outcomes, fit.stats};
+}
+
+void predict(const CallOptions& call, const View& rows, const View& centres,
+             std::string_view metric) {
+  nearest_centers(rows.array, centres.array, parse_metric(metric), call);
+}
+
+}  // namespace
+
+void bind_cluster(nb::module_& module) {
+  using namespace nb::literals;
+  const nb::call_guard<ReleaseGil> release;
+  module.def("kmeans", &run_kmeans, "call"_a, "data"_a, "centres"_a.none(), "weights"_a.none(),
+             "k"_a, "metric"_a, "init"_a, "max_samples"_a.none(), "n_init"_a, "max_iter"_a, "tol"_a,
+             "seed"_a, "path"_a, release);
+  module.def("predict", &predict, release);
+}
+
+}  // namespace nearmost::python

@@ -1,0 +1,239 @@
+// assign, on the sieve's path: int8 products of a block of rows, their scores, and then leads.
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "backends/cpu/queue.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/assign_sieve.cpp"
+#include <hwy/foreach_target.h>  // must come before highway.h
+#include <hwy/highway.h>
+
+#include "backends/cpu/contest-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace nearmost::cpu::HWY_NAMESPACE {
+
+using Ints = hn::RebindToSigned<Floats>;
+
+/// Whole panels on every target. More rows read the centres' codes from memory less often.
+inline constexpr int kBlockRows = 48;
+/// The block's products with this many centres stay in the first two caches.
+inline constexpr int kChunkCentres = 256;
+
+/// One row's way through the centres.
+class Pursuit {
+ public:
+  Pursuit() {}  // NOLINT(modernize-use-equals-default): a default one misses the target's flags
+
+  void start(const PointTerms& terms, int64_t width, float upper, int64_t most_leads) {
+    scorer_ = Scorer::of(terms, width);
+    bar_ = first_bar(terms, upper);
+    least_ = floor_ = kFloatInfinity;
+    most_leads_ = most_leads;
+    leads_.clear();
+  }
+
+  Field field() const { return {leads_.data(), 1, static_cast<int>(leads_.size()), floor_}; }
+
+  /// Takes the biased products with `count` centres, in whole vectors, from `first` on.
+  HWY_INLINE void meet(const int32_t* products, int32_t bias, const float* biases,
+                       const float* scales, int first, int count) {
+    alignas(64) float scores[kChunkCentres];
+    FloatVector lowest = hn::Set(Floats(), kFloatInfinity);
+    for (int i = 0; i < count; i += kFloatLanes) {
+      const auto product = hn::Sub(hn::Load(Ints(), products + i), hn::Set(Ints(), bias));
+      const FloatVector scaled =
+          hn::MulAdd(hn::ConvertTo(Floats(), product), hn::LoadU(Floats(), scales + first + i),
+                     hn::Set(Floats(), scorer_.offset));
+      const FloatVector score = hn::MulAdd(scaled, hn::Set(Floats(), scorer_.factor),
+                                           hn::LoadU(Floats(), biases + first + i));
+      hn::Store(score, Floats(), scores + i);
+      lowest = hn::Min(lowest, score);
+    }
+    const float least = std::max(hn::GetLane(hn::MinOfLanes(Floats(), lowest)), 0.0F);
+    if (least >= bar_) return void(floor_ = std::min(floor_, least));
+    bar_ = std::min(bar_, scorer_.bar_over(least));
+    if (least_ >= bar_) {
+      floor_ = std::min(floor_, least_);
+      leads_.clear();
+    }
+    least_ = std::min(least_, least);
+    collect(scores, first, count);
+  }
+
+ private:
+  /// Which vector holds a lead cannot be foreseen, so they are marked first, with no branch.
+  HWY_INLINE void collect(const float* scores, int first, int count) {
+    constexpr int kWordBits = 64;
+    const FloatVector bar = hn::Set(Floats(), bar_);
+    FloatVector others = hn::Set(Floats(), floor_);
+    uint64_t marks[kChunkCentres / kWordBits] = {};
+    unsigned marked_words = 0;
+    for (int start = 0; start < count; start += kWordBits) {
+      uint64_t word = 0;
+      for (int i = 0; i < std::min(kWordBits, count - start); i += kFloatLanes) {
+        const FloatVector score = hn::Load(Floats(), scores + start + i);
+        const auto is_lead = hn::Lt(score, bar);
+        others = hn::IfThenElse(is_lead, others, hn::Min(others, score));
+        uint16_t bits = 0;
+        hn::StoreMaskBits(Floats(), is_lead, reinterpret_cast<uint8_t*>(&bits));
+        word |= uint64_t{bits} << i;
+      }
+      marks[start / kWordBits] = word;
+      marked_words |= (word != 0 ? 1U : 0U) << (start / kWordBits);
+    }
+    floor_ = hn::GetLane(hn::MinOfLanes(Floats(), others));
+    while (marked_words != 0) {
+      const int word = __builtin_ctz(marked_words);
+      const int i = word * kWordBits + __builtin_ctzll(marks[word]);
+      marks[word] &= marks[word] - 1;
+      marked_words &= marked_words - (marks[word] == 0 ? 1 : 0);
+      if (std::ssize(leads_) < most_leads_) {
+        leads_.push_back({scores[i], static_cast<uint32_t>(first + i), 1});
+      } else {
+        floor_ = std::min(floor_, scores[i]);
+      }
+    }
+  }
+
+  Scorer scorer_{};
+  float bar_ = 0;
+  float least_ = 0;
+  float floor_ = 0;
+  int64_t most_leads_ = 0;
+  std::vector<Lead> leads_;
+};
+
+template <class Value>
+class BlockSieve {
+ public:
+  BlockSieve(const Assignment& assignment, const Int8Kernel& kernel, int64_t problem)
+      : assignment_(assignment),
+        kernel_(kernel),
+        problem_(problem),
+        code_bytes_(round_up(assignment.rows.values.width, kWordBytes)),
+        centre_count_(round_up(assignment.centres.live_in(problem), kernel.panel_rows)),
+        referee_(assignment, problem) {
+    const Scoring* scorings = assignment.centres.scorings + assignment.centres.place(problem, 0);
+    biases_.resize(centre_count_);
+    scales_.resize(centre_count_);
+    for (int64_t centre = 0; centre < centre_count_; ++centre) {
+      biases_[centre] = scorings[centre].bias;
+      scales_[centre] = scorings[centre].scale;
+    }
+  }
+
+  void run(int64_t begin, int64_t end) {
+    for (int64_t first = begin; first < end; first += kBlockRows) {
+      const auto count = static_cast<int>(std::min<int64_t>(kBlockRows, end - first));
+      start(first, count);
+      for (int64_t centre = 0; centre < centre_count_; centre += kChunkCentres)
+        meet(centre, count, centre == 0 ? first + count : end, end);
+      settle(count);
+    }
+  }
+
+ private:
+  const PointTerms& terms_of(int64_t row) const {
+    return assignment_.rows.terms[assignment_.rows.place(problem_, row)];
+  }
+
+  const int8_t* code_of(int64_t row) const {
+    return assignment_.rows.codes + assignment_.rows.place(problem_, row) * code_bytes_;
+  }
+
+  void start(int64_t first, int count) {
+    // Past this many leads, the search engine's float32 tiles are quicker than measuring.
+    const int64_t most_leads = 64 + centre_count_ / 8;
+    for (int i = 0; i < count; ++i) {
+      const int64_t row = rows_[i] = assignment_.row_at(problem_, first + i);
+      codes_[i] = code_of(row);
+      pursuits_[i].start(terms_of(row), assignment_.rows.values.width,
+                         assignment_.gaps[assignment_.rows.number(problem_, row)].upper,
+                         most_leads);
+    }
+    std::fill(codes_.begin() + count, codes_.end(), codes_[0]);
+  }
+
+  /// Also starts the codes of the rows from position `next` on their way from memory.
+  void meet(int64_t first_centre, int count, int64_t next, int64_t end) {
+    constexpr int64_t kLine = 64;
+    const Points& centres = assignment_.centres;
+    const auto chunk =
+        static_cast<int>(std::min<int64_t>(kChunkCentres, centre_count_ - first_centre));
+    kernel_.store_products({centres.codes + centres.place(problem_, first_centre) * code_bytes_,
+                            chunk, codes_.data(),
+                            static_cast<int>(round_up(count, kernel_.panel_queries)),
+                            static_cast<int>(code_bytes_ / kWordBytes), products_});
+    for (int i = 0; i < count; ++i) {
+      if (next + i < end) {
+        const int8_t* code = code_of(assignment_.row_at(problem_, next + i));
+        for (int64_t offset = 0; offset < code_bytes_; offset += kLine)
+          __builtin_prefetch(code + offset, 0, 2);
+      }
+      pursuits_[i].meet(products_ + int64_t{i} * chunk,
+                        kernel_.row_bias * terms_of(rows_[i]).code_sum, biases_.data(),
+                        scales_.data(), static_cast<int>(first_centre), chunk);
+    }
+  }
+
+  void settle(int count) {
+    constexpr int kAhead = 2;  // rows on their way from memory
+    const PointTerms* centres = assignment_.centres.terms + assignment_.centres.place(problem_, 0);
+    std::array<int, kBlockRows> first_leads{};
+    std::array<int, kBlockRows> open{};
+    int open_count = 0;
+    for (int i = 0; i < count; ++i) {
+      const Verdict verdict =
+          judge(pursuits_[i].field(), terms_of(rows_[i]), centres, first_leads[i]);
+      assignment_.record(assignment_.rows.number(problem_, rows_[i]), verdict);
+      open[open_count] = i;
+      open_count += verdict.gaps.is_decided() ? 0 : 1;
+    }
+    for (int nth = -kAhead; nth < open_count; ++nth) {
+      if (nth + kAhead < open_count) referee_.prefetch(rows_[open[nth + kAhead]]);
+      if (nth < 0) continue;
+      const int i = open[nth];
+      referee_.measure_field(rows_[i], terms_of(rows_[i]), pursuits_[i].field(), first_leads[i]);
+    }
+  }
+
+  alignas(64) int32_t products_[kBlockRows * kChunkCentres];
+  const Assignment& assignment_;
+  const Int8Kernel& kernel_;
+  int64_t problem_;
+  int64_t code_bytes_;
+  int64_t centre_count_;
+  Referee<Value> referee_;
+  std::vector<float> biases_;
+  std::vector<float> scales_;
+  std::array<int64_t, kBlockRows> rows_{};
+  std::array<const int8_t*, kBlockRows> codes_{};
+  std::array<Pursuit, kBlockRows> pursuits_;
+};
+
+template <class Value>
+void sieve_rows(const Assignment& assignment, const Int8Kernel& kernel, int64_t problem,
+                int64_t begin, int64_t end) {
+  if (begin < end)
+    std::make_unique<BlockSieve<Value>>(assignment, kernel, problem)->run(begin, end);
+}
+
+}  // namespace nearmost::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace nearmost::cpu {
+
+void CpuQueue::assign_by_sieve(const Assignment& assignment, const Stint& stint) {
+  const Matrix& rows = assignment.rows.values;
+  const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, rows.dtype, sieve_rows);
+  const auto terms = static_cast<double>(assignment.centres.padded_count() * (rows.width + 32));
+  parallel_rows(assignment, stint, HWY_NAMESPACE::kBlockRows, 40 + terms / target_.sieve_rate * 1e9,
+                [&](auto... part) { kernel(assignment, *target_.int8, part...); });
+}
+
+}  // namespace nearmost::cpu
+#endif

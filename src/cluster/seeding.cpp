@@ -1,0 +1,105 @@
+// Where centres start, and where those of empty clusters start again.
+#include "cluster/seeding.hpp"
+
+#include <algorithm>
+
+namespace nearmost {
+namespace {
+
+using Picks = std::vector<std::vector<int64_t>>;
+
+/// Lowers each row's cost to that of its nearest pick. A problem with none takes its `first` again.
+void meet_picks(Call& call, const Dataset& data, Assigner& assigner, const Picks& picks,
+                const Picks& all, const Residuals& residuals) {
+  std::vector<int32_t> live;
+  for (const auto& numbers : picks)
+    live.push_back(std::max(static_cast<int32_t>(numbers.size()), 1));
+  const int64_t most = *std::max_element(live.begin(), live.end());
+  std::vector<int64_t> sources(picks.size() * most, -1);
+  for (std::size_t problem = 0; problem < picks.size(); ++problem) {
+    sources[problem * most] = all[problem].front();
+    std::copy(picks[problem].begin(), picks[problem].end(), &sources[problem * most]);
+  }
+  Centres centres(call, data, most);
+  centres.copy_rows(call, data.rows.values, sources);
+  if (picks.size() > 1) centres.set_live(call, live);
+  most == 1 ? assigner.label_all_zero() : assigner.label_all(centres);
+  assigner.measure(centres, residuals);
+}
+
+}  // namespace
+
+void seed_greedily(Call& call, const Dataset& data, Assigner& assigner, Centres& centres,
+                   Random random) {
+  const int64_t problems = data.rows.problems;
+  const int64_t k = centres.count();
+  RowCosts costs(call, data);
+  Picks all(problems);
+  std::vector<int32_t> wanted(problems, 1);
+  for (int round = 0;; ++round) {
+    costs.totals();
+    const Picks picks =
+        costs.pick(wanted, round == 0 ? PoolPlan{kPoolStep, 1} : plan_pool(data.rows.count, k),
+                   random.at(round));
+    for (int64_t problem = 0; problem < problems; ++problem) {
+      std::vector<int64_t>& numbers = all[problem];
+      numbers.insert(numbers.end(), picks[problem].begin(), picks[problem].end());
+      if (picks[problem].empty())
+        numbers.resize(k, numbers.empty() ? data.rows.number(problem, 0) : numbers.front());
+      wanted[problem] = static_cast<int32_t>(k - std::ssize(numbers));
+    }
+    if (std::count(wanted.begin(), wanted.end(), 0) == problems) break;
+    meet_picks(call, data, assigner, picks, all,
+               {.costs = costs.values(), .keeps_lesser = round > 0});
+    call.advance(0);
+  }
+  std::vector<int64_t> sources;
+  for (const auto& numbers : all) sources.insert(sources.end(), numbers.begin(), numbers.end());
+  centres.copy_rows(call, data.rows.values, sources);
+}
+
+void seed_at_random(Call& call, const Dataset& data, Centres& centres, Random random) {
+  centres.copy_rows(call, data.rows.values, choose_rows(call, data, centres.count(), random, true));
+}
+
+Reseeder::Reseeder(Call& call, const Dataset& data, Random random)
+    : call_(call),
+      data_(data),
+      random_(random),
+      costs_(call, data),
+      last_totals_(data.rows.problems, kInfinity) {}
+
+std::vector<bool> Reseeder::reseed(const std::vector<Census>& census, const float* shifts,
+                                   Assigner& assigner, Centres& centres) {
+  const int64_t problems = data_.rows.problems;
+  std::vector<bool> is_reseeded(problems);
+  if (std::all_of(census.begin(), census.end(), [](const Census& one) { return one.empty == 0; }))
+    return is_reseeded;
+
+  assigner.measure(centres, {.costs = costs_.values()});
+  const std::vector<double> totals = costs_.totals();
+  std::vector<int32_t> wanted(problems);
+  for (int64_t problem = 0; problem < problems; ++problem) {
+    if (census[problem].empty == 0 || totals[problem] >= last_totals_[problem]) continue;
+    wanted[problem] = static_cast<int32_t>(census[problem].empty);
+    last_totals_[problem] = totals[problem];
+  }
+  random_ = random_.at(0);
+  const Picks picks =
+      costs_.pick(wanted, plan_pool(data_.rows.count, centres.count()), random_.at(1));
+
+  const std::vector<float> moves = call_.download(shifts, problems * centres.count());
+  std::vector<int64_t> sources(moves.size(), -1);
+  for (int64_t problem = 0; problem < problems; ++problem) {
+    int64_t centre = centres.points().number(problem, 0);
+    for (const int64_t row : picks[problem]) {
+      while (moves[centre] != kEmptyShift) ++centre;
+      sources[centre++] = row;
+    }
+    is_reseeded[problem] = !picks[problem].empty();
+  }
+  centres.copy_rows(call_, data_.rows.values, sources);
+  return is_reseeded;
+}
+
+}  // namespace nearmost
