@@ -5,7 +5,6 @@
 #pragma once
 
 #include "backends/cuda/product.cuh"
-#include "backends/cuda/ptx.cuh"
 
 namespace nearmost::cuda {
 
@@ -25,6 +24,9 @@ struct LeadsJob {
   Lead* leads = nullptr;             ///< [lead][line]
   FieldEnd* ends = nullptr;          ///< by line
 
+  struct Terms {
+    float4 pairs[kTileRows / 2];  ///< of scorings
+  };
   struct Room {};
 
   NEARMOST_SHARED unsigned problem_lines() const { return round_up(stint.count, kTileRows); }
@@ -39,7 +41,7 @@ struct LeadsJob {
     return {leads + line, lines(), end.count, end.floor};
   }
 
-  __device__ Operands operands(int block_queries) const {
+  __device__ Operands<Terms> operands(int block_queries) const {
     const StintBlocks blocks{stint, block_queries};
     const int64_t problem = blocks.problem();
     const Points& rows = assignment.rows;
@@ -51,7 +53,8 @@ struct LeadsJob {
                 : tile_codes(rows.codes, rows.place(problem, blocks.first()) / kTileRows, steps),
             static_cast<int>(min(left, int64_t{block_queries})),
             tile_codes(centres.codes, centres.place(problem, 0) / kTileRows, steps),
-            static_cast<int>(divide_up(centres.live_in(problem), kTileRows)), nullptr};
+            static_cast<int>(divide_up(centres.live_in(problem), kTileRows)),
+            reinterpret_cast<const Terms*>(centres.scorings + centres.place(problem, 0))};
   }
 
   template <int Stripes>
@@ -156,8 +159,6 @@ class LeadsJob::Tester {
     const int64_t problem = blocks.problem();
     first += threadIdx.x % kWarp / Pursuit::kLanes;
     line_ = job.first_line(blocks) + first;
-    scorings_ = assignment.centres.scorings + assignment.centres.place(problem, 0) +
-                threadIdx.x % Pursuit::kLanes * 2;
 #pragma unroll
     for (int i = 0; i < 2 * Stripes; ++i) {
       const int64_t position = blocks.first() + first + i * kHalf;
@@ -169,18 +170,15 @@ class LeadsJob::Tester {
     }
   }
 
-  /// Starts the tile's scorings on their way to the cache.
-  __device__ const float4* prepare(int /*stripe*/, int tile, Tile /*terms*/) const {
-    const Scoring* scorings = scorings_ + tile * kTileRows;
-    ptx::prefetch(scorings + threadIdx.x % kWarp / Pursuit::kLanes * 2 * kFragmentRows);
-    return reinterpret_cast<const float4*>(scorings);
+  __device__ const float4* prepare(int /*stripe*/, const Terms& terms) const {
+    return terms.pairs + threadIdx.x % Pursuit::kLanes;
   }
 
   __device__ __forceinline__ void test(int stripe, int tile, const float4* scorings,
                                        int (&sums)[kTileSums]) {
 #pragma unroll
     for (int fragment = 0; fragment < kTileFragments; ++fragment) {
-      const float4 pair = __ldg(scorings + fragment * kFragmentRows / 2);
+      const float4 pair = scorings[fragment * kFragmentRows / 2];
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
         int* two = sums + fragment * kFragmentSums + 2 * half;
@@ -208,7 +206,6 @@ class LeadsJob::Tester {
   static constexpr int kHalf = kFragmentQueries / 2;
 
   const LeadsJob& job_;
-  const Scoring* scorings_;
   unsigned line_;
   Pursuit pursuits_[2 * Stripes];
 };

@@ -15,6 +15,7 @@ constexpr int kStripes = kTileRows / kWarps / kFragmentQueries;
 // Sized for the 99 KB that the smaller chips give a block.
 constexpr int kStages = 4;
 constexpr int kStageSteps = 2;
+constexpr unsigned kLineBytes = 128;
 constexpr int kBlocksPerMultiprocessor = 2;
 
 struct Stage {
@@ -100,7 +101,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     multiply_tiles(const __grid_constant__ Job job, int steps) {
   extern __shared__ __align__(128) char shared_memory[];
   auto& shared = *reinterpret_cast<Shared<Job>*>(shared_memory);
-  const Operands operands = job.operands(kTileRows);
+  const auto operands = job.operands(kTileRows);
   if (operands.query_count <= 0) return;
   const int warp = threadIdx.x / kWarp;
 
@@ -111,7 +112,9 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
 
   unsigned place = 0;
   for (int tile = 0; tile < operands.tiles; ++tile) {
-    const Tile terms = operands.terms != nullptr ? operands.terms[tile] : Tile{};
+    const auto* terms = reinterpret_cast<const char*>(operands.terms + tile);
+    if (threadIdx.x * kLineBytes < sizeof *operands.terms)
+      ptx::prefetch(terms + threadIdx.x * kLineBytes);
     int sums[kStripes][kTileSums] = {};
     for (int first_step = 0; first_step < steps; first_step += kStageSteps) {
       __pipeline_wait_prior(kStages - 2);
@@ -125,7 +128,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     }
 #pragma unroll
     for (int stripe = 0; stripe < kStripes; ++stripe)
-      tester.test(stripe, tile, tester.prepare(stripe, tile, terms), sums[stripe]);
+      tester.test(stripe, tile, tester.prepare(stripe, operands.terms[tile]), sums[stripe]);
   }
   tester.finish();
 }

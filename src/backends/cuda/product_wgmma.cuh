@@ -26,10 +26,11 @@ constexpr int kSlabBytes = kStageSteps * kTileStepBytes;
 constexpr int kSlabs = 12;
 constexpr int kFewestStages = 4;
 constexpr int kMostStages = 8;
+/// A tile's terms are still read once its last stage is released, so they outnumber the stages.
+constexpr unsigned kTermsRing = 2 * kMostStages;
 
 struct Stages {
   alignas(128) int8_t slabs[kSlabs][kSlabBytes];
-  Tile terms[kMostStages];
   uint64_t filled[kMostStages];
   uint64_t emptied[kMostStages];
 };
@@ -37,6 +38,7 @@ struct Stages {
 template <class Job>
 struct Shared {
   Stages stages;
+  typename Job::Terms terms[kTermsRing];
   typename Job::Room rooms[kConsumerWarps];
 };
 
@@ -48,9 +50,13 @@ struct Layout {
   int stages;
   bool queries_stay;
 
-  __device__ int query_slab(int stage, int first_step) const {
-    return stages + (queries_stay ? first_step / kStageSteps : stage) * query_tiles;
+  __device__ int query_slab(int stage, int part) const {
+    return stages + (queries_stay ? part : stage) * query_tiles;
   }
+
+  /// A tile comes in this many stages, of which the first may be short.
+  NEARMOST_SHARED int parts() const { return (steps + kStageSteps - 1) / kStageSteps; }
+  NEARMOST_SHARED int first_steps() const { return steps - (parts() - 1) * kStageSteps; }
 };
 
 inline Layout layout_for(int64_t width, int64_t queries) {
@@ -72,31 +78,34 @@ struct Ring {
   }
 };
 
-__device__ inline void produce(const Operands& operands, const Layout& layout, Stages& shared) {
+template <class Terms>
+__device__ void produce(const Operands<Terms>& operands, const Layout& layout, Stages& shared,
+                        Terms* terms) {
   const int query_tiles = static_cast<int>(divide_up(operands.query_count, kTileRows));
   const int8_t* rows = operands.rows;
-  const int terms_bytes = operands.terms != nullptr ? sizeof(Tile) : 0;
   Ring ring;
   for (int tile = 0; tile < operands.tiles; ++tile) {
     const int query_copies = layout.queries_stay && tile > 0 ? 0 : query_tiles;
-    for (int step = 0; step < layout.steps; step += kStageSteps) {
-      const int bytes = min(kStageSteps, layout.steps - step) * kTileStepBytes;
+    for (int part = 0, step = 0; step < layout.steps; ++part) {
+      const int steps = part == 0 ? layout.first_steps() : kStageSteps;
+      const int bytes = steps * kTileStepBytes;
       const uint32_t filled = ptx::shared_address(&shared.filled[ring.stage]);
       ptx::barrier_wait(ptx::shared_address(&shared.emptied[ring.stage]), ring.parity ^ 1U);
-      ptx::barrier_expect(filled, (1 + query_copies) * bytes + (step == 0 ? terms_bytes : 0));
+      ptx::barrier_expect(filled, (1 + query_copies) * bytes + (step == 0 ? sizeof(Terms) : 0));
 
       ptx::bulk_copy(ptx::shared_address(shared.slabs[ring.stage]), rows, bytes, filled);
       rows += bytes;
-      if (step == 0 && terms_bytes != 0) {
-        ptx::bulk_copy(ptx::shared_address(&shared.terms[ring.stage]), operands.terms + tile,
-                       sizeof(Tile), filled);
+      if (step == 0) {
+        ptx::bulk_copy(ptx::shared_address(&terms[tile % kTermsRing]), operands.terms + tile,
+                       sizeof(Terms), filled);
       }
 #pragma unroll 1
       for (int i = 0; i < query_copies; ++i) {
         const int8_t* codes = tile_codes(operands.queries, i, layout.steps);
-        ptx::bulk_copy(ptx::shared_address(shared.slabs[layout.query_slab(ring.stage, step) + i]),
+        ptx::bulk_copy(ptx::shared_address(shared.slabs[layout.query_slab(ring.stage, part) + i]),
                        codes + step * kTileStepBytes, bytes, filled);
       }
+      step += steps;
       ring.advance(layout.stages);
     }
   }
@@ -115,23 +124,21 @@ class Consumer {
     ptx::barrier_wait(ptx::shared_address(&shared_.filled[ring_.stage]), ring_.parity);
   }
 
-  __device__ Tile terms() const { return shared_.terms[ring_.stage]; }
-
   /// Starts the products of the stage that was waited for, and returns that stage.
-  template <int Steps>
-  __device__ __forceinline__ int multiply(int first_step, int (&sums)[64]) {
+  template <int Steps, bool IsFirst>
+  __device__ __forceinline__ int multiply(int part, int (&sums)[64]) {
     const auto describe = [](const int8_t* codes) {
       return ptx::operand(ptx::shared_address(codes), kTileChunkBytes, kFragmentRows * kChunkBytes);
     };
     const int stage = ring_.stage;
     const uint64_t queries =
-        describe(shared_.slabs[layout_.query_slab(stage, first_step)] + query_offset_);
+        describe(shared_.slabs[layout_.query_slab(stage, part)] + query_offset_);
     const uint64_t rows = describe(shared_.slabs[stage]);
     ptx::wgmma_fence();
 #pragma unroll
     for (int step = 0; step < Steps; ++step) {
       const int offset = step * kTileStepBytes / 16;  // descriptors count in 16 bytes
-      ptx::wgmma(sums, queries + offset, rows + offset, step > 0 || first_step > 0);
+      ptx::wgmma(sums, queries + offset, rows + offset, step > 0 || !IsFirst);
     }
     ptx::wgmma_commit();
     ring_.advance(layout_.stages);
@@ -150,27 +157,25 @@ class Consumer {
   Ring ring_;
 };
 
-/// A tile's last stage has `LastSteps` steps. It is a constant because a branch between two wgmma
+/// A tile's first stage has `FirstSteps` steps. It is a constant because a branch between two wgmma
 /// instructions makes the compiler wait for the first.
-template <int LastSteps, class Job>
+template <int FirstSteps, class Job>
 __device__ void consume(const Job& job, int tiles, const Layout& layout, int warp,
                         Shared<Job>& shared) {
   typename Job::template Tester<1> tester(job, kBlockQueries, warp * kFragmentQueries,
                                           shared.rooms[warp]);
   Consumer consumer(layout, warp, shared.stages);
-  const int last_start = layout.steps - LastSteps;
-  int sums[kTileSums] = {};
   for (int tile = 0; tile < tiles; ++tile) {
+    int sums[kTileSums];
     consumer.wait();
-    const Tile terms = consumer.terms();
-    for (int step = 0; step < last_start; step += kStageSteps) {
-      const int stage = consumer.multiply<kStageSteps>(step, sums);
+    int stage = consumer.multiply<FirstSteps, true>(0, sums);
+    for (int part = 1; part < layout.parts(); ++part) {
       consumer.wait();
       ptx::wgmma_wait<0>();
       consumer.release(stage);
+      stage = consumer.multiply<kStageSteps, false>(part, sums);
     }
-    const int stage = consumer.multiply<LastSteps>(last_start, sums);
-    const auto prepared = tester.prepare(0, tile, terms);
+    const auto prepared = tester.prepare(0, shared.terms[tile % kTermsRing]);
     ptx::wgmma_wait<0>();
     ptx::pin(sums);
     consumer.release(stage);
@@ -179,12 +184,12 @@ __device__ void consume(const Job& job, int tiles, const Layout& layout, int war
   tester.finish();
 }
 
-template <int LastSteps, class Job>
+template <int FirstSteps, class Job>
 __global__ void __launch_bounds__(kThreads, 1)
     multiply_tiles(const __grid_constant__ Job job, const Layout layout) {
   extern __shared__ __align__(128) char shared_memory[];
   auto& shared = *reinterpret_cast<Shared<Job>*>(shared_memory);
-  const Operands operands = job.operands(kBlockQueries);
+  const auto operands = job.operands(kBlockQueries);
   if (operands.query_count <= 0) return;
   const int busy_warps =
       static_cast<int>(divide_up(operands.query_count, kWarpgroupQueries)) * kGroupWarps;
@@ -200,10 +205,11 @@ __global__ void __launch_bounds__(kThreads, 1)
 
   if (warp >= kConsumerWarps) {
     ptx::give_up_registers<kProducerRegisters>();
-    if (threadIdx.x == kConsumerWarps * kWarp) produce(operands, layout, shared.stages);
+    if (threadIdx.x == kConsumerWarps * kWarp)
+      produce(operands, layout, shared.stages, shared.terms);
   } else {
     ptx::take_registers<kConsumerRegisters>();
-    if (warp < busy_warps) consume<LastSteps>(job, operands.tiles, layout, warp, shared);
+    if (warp < busy_warps) consume<FirstSteps>(job, operands.tiles, layout, warp, shared);
   }
 }
 
@@ -212,7 +218,7 @@ auto kernel_for(const Layout& layout) {
   constexpr decltype(&multiply_tiles<1, Job>) kKernels[kStageSteps] = {
       multiply_tiles<1, Job>, multiply_tiles<2, Job>, multiply_tiles<3, Job>,
       multiply_tiles<4, Job>};
-  return kKernels[(layout.steps - 1) % kStageSteps];
+  return kKernels[layout.first_steps() - 1];
 }
 
 }  // namespace nearmost::cuda::wgmma

@@ -119,26 +119,34 @@ __device__ __forceinline__ void pin(int (&sums)[64]) {
   for (int& sum : sums) asm volatile("" : "+r"(sum)::"memory");
 }
 
-#define NEARMOST_EIGHT_SUMS(i)                                                               \
-  "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3]), "+r"(sums[i + 4]), \
-      "+r"(sums[i + 5]), "+r"(sums[i + 6]), "+r"(sums[i + 7])
+#define NEARMOST_EIGHT_SUMS(use, i)                                                     \
+  use(sums[i]), use(sums[i + 1]), use(sums[i + 2]), use(sums[i + 3]), use(sums[i + 4]), \
+      use(sums[i + 5]), use(sums[i + 6]), use(sums[i + 7])
 
-/// Starts int8 products of 64 queries by 128 rows, over 32 columns, for a warpgroup.
-__device__ __forceinline__ void wgmma(int (&sums)[64], uint64_t queries, uint64_t rows, bool add) {
-  asm volatile(
-      "{ .reg .pred add; setp.ne.b32 add, %66, 0;\n"
-      "wgmma.mma_async.sync.aligned.m64n128k32.s32.s8.s8 {"
-      "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, "
-      "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, "
-      "%36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, "
-      "%53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63 "
-      "}, %64, %65, add; }"
-      : NEARMOST_EIGHT_SUMS(0), NEARMOST_EIGHT_SUMS(8), NEARMOST_EIGHT_SUMS(16),
-        NEARMOST_EIGHT_SUMS(24), NEARMOST_EIGHT_SUMS(32), NEARMOST_EIGHT_SUMS(40),
-        NEARMOST_EIGHT_SUMS(48), NEARMOST_EIGHT_SUMS(56)
-      : "l"(queries), "l"(rows), "r"(static_cast<int>(add)));
+#define NEARMOST_WGMMA_INTO(use, adds)                                                            \
+  asm volatile(                                                                                   \
+      "wgmma.mma_async.sync.aligned.m64n128k32.s32.s8.s8 {"                                       \
+      "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, "     \
+      "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, "     \
+      "%36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, "     \
+      "%53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63 "                                    \
+      "}, %64, %65, " adds ";"                                                                    \
+      : NEARMOST_EIGHT_SUMS(use, 0), NEARMOST_EIGHT_SUMS(use, 8), NEARMOST_EIGHT_SUMS(use, 16),   \
+        NEARMOST_EIGHT_SUMS(use, 24), NEARMOST_EIGHT_SUMS(use, 32), NEARMOST_EIGHT_SUMS(use, 40), \
+        NEARMOST_EIGHT_SUMS(use, 48), NEARMOST_EIGHT_SUMS(use, 56)                                \
+      : "l"(queries), "l"(rows))
+
+/// Starts int8 products of 64 queries by 128 rows, over 32 columns, for a warpgroup. Sums that are
+/// not added to need no registers until then.
+__device__ __forceinline__ void wgmma(int (&sums)[64], uint64_t queries, uint64_t rows, bool adds) {
+  if (adds) {
+    NEARMOST_WGMMA_INTO("+r", "1");
+  } else {
+    NEARMOST_WGMMA_INTO("=r", "0");
+  }
 }
 
+#undef NEARMOST_WGMMA_INTO
 #undef NEARMOST_EIGHT_SUMS
 
 }  // namespace nearmost::cuda::ptx

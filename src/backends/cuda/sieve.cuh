@@ -162,9 +162,10 @@ struct SieveJob {
   Batch batch;
   TileRange tiles;
 
+  using Terms = Tile;
   using Room = GroupRoom;
 
-  __device__ Operands operands(int block_queries) const {
+  __device__ Operands<Terms> operands(int block_queries) const {
     const TileRange share = share_of(tiles);
     const int steps = steps_of(segment.rows.width);
     const int first = blockIdx.x * block_queries;
@@ -189,7 +190,7 @@ struct SieveJob {
       }
     }
 
-    __device__ Thresholds prepare(int stripe, int /*tile*/, Tile terms) const {
+    __device__ Thresholds prepare(int stripe, Tile terms) const {
       return gates_[stripe].thresholds(terms, batch_.needed());
     }
 
