@@ -98,14 +98,14 @@ struct alignas(8) Gaps {
 /// Filled with this byte, Gaps say nothing.
 inline constexpr uint8_t kUnknownGaps = 0x7F;
 
-/// What one iteration found in one problem. It starts at zero.
+/// What one iteration found in one problem.
 struct Census {
-  uint64_t movement;       ///< see `movement_of`
-  uint64_t largest_shift;  ///< the bits of a float
-  uint64_t empty;          ///< clusters
-  uint64_t listed;         ///< rows whose gaps no longer decide
-  uint64_t undecided;      ///< rows that `assign` left to the search engine
-  uint64_t measured;       ///< distances computed in float64
+  uint64_t movement = 0;       ///< see `movement_of`; once past the whole, it may stop
+  uint64_t largest_shift = 0;  ///< the bits of a float
+  uint64_t empty = 0;          ///< clusters
+  uint64_t listed = 0;         ///< rows whose gaps no longer decide
+  uint64_t undecided = 0;      ///< rows that `assign` left to the search engine
+  uint64_t measured = 0;       ///< distances computed in float64
 };
 
 // ---- Scores ----
@@ -136,23 +136,25 @@ struct Scorer {
     // A row may be exact by luck, and its radius then says nothing of its centres'.
     const float usual = row.scale * row.scale * static_cast<float>(width) / 12;
     const float factor = -2 * row.scale;
+    // Measuring moves a gap by about sqrt(2 / width) radii, and the proof then needs one more.
+    const float radii = 1 + 8 / sqrtf(static_cast<float>(width));
     return {factor, row.squared_norm * kDown / factor,
-            345 * larger(row.radius * row.radius, usual)};
+            (104 + 52 * radii * radii) * larger(row.radius * row.radius, usual)};
   }
 
   NEARMOST_SHARED float score(int32_t product, Scoring centre) const {
     return (static_cast<float>(product) * centre.scale + offset) * factor + centre.bias;
   }
 
-  /// About the score of a gap three radii beyond that of `least`. Any bar gives right answers: one
+  /// About the score of a gap those radii beyond that of `least`. Any bar gives right answers: one
   /// that is too low only leaves the row undecided.
-  NEARMOST_SHARED float bar_over(float least) const { return 1.05F * least + allowance; }
+  NEARMOST_SHARED float bar_over(float least) const { return 1.03F * least + allowance; }
 };
 
 /// The first bar of a row whose nearest centre is within `upper`.
 NEARMOST_SHARED float first_bar(const PointTerms& row, float upper) {
-  const float reach = upper + 2 * row.radius;
-  return smaller((1 + 2 * kRadiusShare) * reach * reach, kHighestBar);
+  const float reach = upper + 1.1F * row.radius;
+  return smaller((1 + 1.1F * kRadiusShare) * reach * reach, kHighestBar);
 }
 
 NEARMOST_SHARED float least_gap(const PointTerms& row, float score) {
@@ -194,22 +196,35 @@ struct Verdict {
   Gaps gaps;
 };
 
-/// Judges by scores alone. `first` becomes the lead with the least.
+/// Judges by scores alone. `least` becomes the least of them.
 NEARMOST_SHARED Verdict judge(const Field& field, const PointTerms& row, const PointTerms* centres,
-                              int& first) {
-  first = 0;
+                              float& least) {
+  least = 0;
   if (field.count == 0) return {0, {kFloatInfinity, 0}};
   Lead best = field[0];
   float others = field.floor;
   for (int i = 1; i < field.count; ++i) {
     const Lead lead = field[i];
     others = smaller(others, larger(lead.score, best.score));
-    first = lead.score < best.score ? i : first;
     best = lead.score < best.score ? lead : best;
   }
+  least = larger(best.score, 0.0F);
   if (count_bits(best.bits) > 1) others = best.score;
   return {best.lowest(),
           {greatest_gap(row, centres[best.lowest()], best.score), least_gap(row, others)}};
+}
+
+/// Visits the centres that are to be measured, and returns a lower bound on the gaps to the rest.
+template <class Visit>
+NEARMOST_SHARED float for_each_rival(const Field& field, const PointTerms& row, float bar,
+                                     Visit visit) {
+  float floor = field.floor;
+  for (int i = 0; i < field.count; ++i) {
+    Lead lead = field[i];
+    if (lead.score >= bar) floor = smaller(floor, lead.score);
+    for (; lead.bits != 0 && lead.score < bar; lead.bits &= lead.bits - 1) visit(lead.lowest());
+  }
+  return least_gap(row, floor);
 }
 
 // ---- The narrow path ----
@@ -310,24 +325,6 @@ class Contest {
   int measured_ = 0;
 };
 
-/// Measures the leads that could win, from `first` on, and returns a lower bound on the gaps to all
-/// centres that it did not measure.
-template <class Measure>
-NEARMOST_SHARED float measure_leads(const Field& field, int first, const PointTerms& row,
-                                    Contest& contest, Measure measure) {
-  float floor = field.floor;
-  for (int i = first; i < first + field.count; ++i) {
-    Lead lead = field[i < field.count ? i : i - field.count];
-    if (i > first && Gaps{contest.upper(), least_gap(row, lead.score)}.is_decided()) {
-      floor = smaller(floor, lead.score);
-      continue;
-    }
-    for (; lead.bits != 0; lead.bits &= lead.bits - 1)
-      contest.offer(lead.lowest(), measure(lead.lowest()));
-  }
-  return least_gap(row, floor);
-}
-
 // ---- The primitives' arguments ----
 
 /// A run of problems, and in each the same run of its rows, or of its listed rows. That run starts
@@ -400,16 +397,20 @@ struct Assignment {
     gaps[number] = verdict.gaps;
   }
 
-  /// Records a contest if no centre outside it can win. `add(counter, amount)` returns the count
-  /// before, and is safe beside other threads.
+  /// `add(counter, amount)` returns the count before, and is safe beside other threads.
+  template <class Add>
+  NEARMOST_SHARED void leave_undecided(int64_t problem, int64_t row, Add add) const {
+    gaps[rows.number(problem, row)] = {kFloatInfinity, 0};
+    undecided[rows.number(problem, static_cast<int64_t>(add(census[problem].undecided, 1)))] = row;
+  }
+
+  /// Records a contest if no centre outside it can win.
   template <class Add>
   NEARMOST_SHARED void conclude(int64_t problem, int64_t row, const Contest& contest,
                                 float unmeasured, Add add) const {
-    const int64_t number = rows.number(problem, row);
-    if (unmeasured == kFloatInfinity || Gaps{contest.upper(), unmeasured}.is_decided())
-      return record(number, contest.verdict(unmeasured));
-    gaps[number] = {kFloatInfinity, 0};
-    undecided[rows.number(problem, static_cast<int64_t>(add(census[problem].undecided, 1)))] = row;
+    if (unmeasured < kFloatInfinity && !Gaps{contest.upper(), unmeasured}.is_decided())
+      return leave_undecided(problem, row, add);
+    record(rows.number(problem, row), contest.verdict(unmeasured));
   }
 
   NEARMOST_SHARED Screen screen_of(int64_t problem, const float* shifts) const {

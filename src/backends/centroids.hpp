@@ -90,9 +90,9 @@ struct ClusterSums {
     constexpr int64_t kLowBits = 0x7FF;  // without these, a limb fits float64
     WideSum sum;
     for (int limb = 0; limb < format.limbs; ++limb, size /= format.radix) {
-      int64_t total = 0;
-      for (int copy = 0; copy < copies; ++copy)
-        total += of(cluster, copy)[limb * limb_stride() + column];
+      const int64_t* digit = of(cluster) + limb * limb_stride() + column;
+      int64_t total = *digit;
+      for (int copy = 1; copy < copies; ++copy) total += digit[copy * (of(0, 1) - of(0))];
       sum.add(static_cast<double>(total & ~kLowBits) * size);
       sum.add(static_cast<double>(total & kLowBits) * size);
     }
@@ -111,7 +111,12 @@ struct Tally {
 
   /// A value as its first limb takes it.
   NEARMOST_SHARED double term(double value, double weight, double unit) const {
+#ifdef __CUDA_ARCH__
+    // Two kernels take terms, and must get the same digits: neither may fuse this product.
+    return __dmul_rn(value * unit * sums.format.scale, weight);
+#else
     return value * unit * sums.format.scale * weight;
+#endif
   }
 
   NEARMOST_SHARED double weight_term(double weight) const {
@@ -146,11 +151,11 @@ struct CentreUpdate {
   Matrix rows{};
   const int64_t* sources = nullptr;  ///< by centre number: the row to copy, or -1
 
-  /// `add(counter, amount)` and `raise(most, value)` are safe beside other crews.
-  template <class Centre, class Crew, class Add, class Raise>
-  NEARMOST_SHARED void move(int64_t number, const Crew& crew, Add add, Raise raise) const {
+  /// Returns the centre's part of its problem's census.
+  template <class Centre, class Crew>
+  NEARMOST_SHARED Census move(int64_t number, const Crew& crew) const {
     const int64_t problem = number / centres.count;
-    if (tolerances[problem] < 0) return;
+    if (tolerances[problem] < 0) return {};
     const WideSum weight = sums.read(number, sums.width, 1);
     const bool is_empty = weight.high + weight.low == 0;
     const double rescale = sums.format.radix / sums.format.scale;
@@ -158,16 +163,13 @@ struct CentreUpdate {
       return sums.read(number, column, sums.format.one).over(weight) * rescale;
     };
     const Change change = is_empty ? Change{} : write<Centre>(number, crew, mean, false);
-    if (crew.member() != 0) return;
     // Under cosine, both centres are of unit length only to within their rounding.
     const Frame& frame = centres.frames[problem];
     const double rounding = frame.metric == Metric::cosine ? 0x1p-22 * frame.unit : 0;
     const float shift = static_cast<float>(sqrt(change.squared) + rounding) * kUp + kLeastRadius;
-    shifts[number] = is_empty ? kEmptyShift : (change.is_any ? shift : 0);
-    if (is_empty) add(census[problem].empty, 1);
-    if (!change.is_any) return;
-    add(census[problem].movement, movement_of(change.squared, tolerances[problem]));
-    raise(census[problem].largest_shift, from_bits<uint32_t>(shift));
+    if (crew.member() == 0) shifts[number] = is_empty ? kEmptyShift : (change.is_any ? shift : 0);
+    if (!change.is_any) return {.empty = is_empty ? 1U : 0U};
+    return {movement_of(change.squared, tolerances[problem]), from_bits<uint32_t>(shift)};
   }
 
   template <class Row, class Crew>
@@ -188,7 +190,7 @@ struct CentreUpdate {
   /// axis.
   template <class Centre, class Crew, class Value>
   NEARMOST_SHARED Change write(int64_t number, const Crew& crew, Value value, bool is_new) const {
-    const Frame& frame = centres.frames[number / centres.count];
+    const Frame frame = centres.frames[number / centres.count];
     const auto for_each_column = [&](auto visit) {
       for (int64_t column = crew.member(); column < frame.width; column += crew.size())
         visit(column);

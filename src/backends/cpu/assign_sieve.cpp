@@ -35,6 +35,7 @@ class Pursuit {
     leads_.clear();
   }
 
+  float bar() const { return bar_; }
   Field field() const { return {leads_.data(), 1, static_cast<int>(leads_.size()), floor_}; }
 
   /// Takes the biased products with `count` centres, in whole vectors, from `first` on.
@@ -182,12 +183,11 @@ class BlockSieve {
   void settle(int count) {
     constexpr int kAhead = 2;  // rows on their way from memory
     const PointTerms* centres = assignment_.centres.terms + assignment_.centres.place(problem_, 0);
-    std::array<int, kBlockRows> first_leads{};
     std::array<int, kBlockRows> open{};
     int open_count = 0;
     for (int i = 0; i < count; ++i) {
-      const Verdict verdict =
-          judge(pursuits_[i].field(), terms_of(rows_[i]), centres, first_leads[i]);
+      float least = 0;
+      const Verdict verdict = judge(pursuits_[i].field(), terms_of(rows_[i]), centres, least);
       assignment_.record(assignment_.rows.number(problem_, rows_[i]), verdict);
       open[open_count] = i;
       open_count += verdict.gaps.is_decided() ? 0 : 1;
@@ -196,7 +196,8 @@ class BlockSieve {
       if (nth + kAhead < open_count) referee_.prefetch(rows_[open[nth + kAhead]]);
       if (nth < 0) continue;
       const int i = open[nth];
-      referee_.measure_field(rows_[i], terms_of(rows_[i]), pursuits_[i].field(), first_leads[i]);
+      referee_.measure_field(rows_[i], terms_of(rows_[i]), pursuits_[i].field(),
+                             pursuits_[i].bar());
     }
   }
 

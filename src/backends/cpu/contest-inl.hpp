@@ -50,12 +50,12 @@ class Referee {
     conclude(row, contest, kFloatInfinity);
   }
 
-  void measure_field(int64_t row, const PointTerms& terms, const Field& field, int first) {
+  void measure_field(int64_t row, const PointTerms& terms, const Field& field, float bar) {
     const Value* values = read(row);
     Contest contest = start();
-    const float unmeasured =
-        measure_leads(field, first, terms, contest,
-                      [&](uint32_t centre) HWY_ATTR { return distance(values, centre); });
+    const float unmeasured = for_each_rival(field, terms, bar, [&](uint32_t centre) HWY_ATTR {
+      contest.offer(centre, distance(values, centre));
+    });
     conclude(row, contest, unmeasured);
   }
 

@@ -26,8 +26,13 @@ struct Alone {
 /// It is built for each target for the sake of a fused multiply-add.
 template <class Centre>
 void move_centres(const CentreUpdate& update, int64_t begin, int64_t end) {
-  for (int64_t number = begin; number < end; ++number)
-    update.move<Centre>(number, Alone(), add_to, raise_to);
+  for (int64_t number = begin; number < end; ++number) {
+    const Census part = update.move<Centre>(number, Alone());
+    Census& census = update.census[number / update.centres.count];
+    add_to(census.movement, part.movement);
+    add_to(census.empty, part.empty);
+    raise_to(census.largest_shift, part.largest_shift);
+  }
 }
 
 inline void copy_centres(const CentreUpdate& update, int64_t begin, int64_t end) {

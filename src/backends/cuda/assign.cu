@@ -19,7 +19,8 @@ __global__ void __launch_bounds__(kThreads, 8)
       contest.offer(centre, centre_distance<Kind>(assignment, problem, values, centre));
     if (team_lane() == 0) assignment.conclude(problem, row, contest, kFloatInfinity, AddTo());
   }
-  count_measured(assignment.census[problem], team_lane() == 0 ? contest.measured() : 0);
+  const int measured = Crew(kThreads).sum(team_lane() == 0 ? contest.measured() : 0);
+  if (threadIdx.x == 0) add_to(assignment.census[problem].measured, measured);
 }
 
 }  // namespace

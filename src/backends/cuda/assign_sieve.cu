@@ -29,58 +29,86 @@ __global__ void __launch_bounds__(kThreads)
     to[chunk * kTileRows] = __ldg(from + chunk * kTileRows);
 }
 
-/// A row that its scores leave open.
-struct OpenRow {
-  uint32_t row;
-  uint16_t line;  ///< in the block
-  uint16_t first_lead;
+/// A row with more rivals than this is left undecided: float32 tiles are then the quicker.
+constexpr int kMostRivals = 192;
+constexpr int kPairRoom = 512;
+
+/// The pairs that a block is to measure.
+struct PairList {
+  double distances[kPairRoom];
+  uint32_t rows[kPairRoom];
+  uint32_t centres[kPairRoom];
+  int asked;
+  int listed;
 };
 
-/// Each thread judges a row by its scores, and then teams measure the rows that are left open.
 template <Metric Kind, class T>
-__global__ void __launch_bounds__(kThreads, 6) settle_leads(const __grid_constant__ LeadsJob job) {
-  __shared__ OpenRow open_rows[kThreads];
-  __shared__ int open_count;
+__device__ void measure_listed(const Assignment& assignment, int64_t problem, PairList& pairs) {
+  const Points& rows = assignment.rows;
+  for (int i = team_in_block(); i < pairs.listed; i += kThreads / kTeamLanes) {
+    const double distance = centre_distance<Kind>(
+        assignment, problem, rows.values.row<T>(rows.number(problem, pairs.rows[i])),
+        pairs.centres[i]);
+    if (team_lane() == 0) pairs.distances[i] = distance;
+  }
+}
+
+/// Each thread judges a row by its scores. If they leave it open, it lists the rivals, teams
+/// measure all that are listed, and it judges again. A row that finds no room tries in the next
+/// round.
+template <Metric Kind, class T>
+__global__ void __launch_bounds__(kThreads, 7) settle_leads(const __grid_constant__ LeadsJob job) {
+  __shared__ PairList pairs;
   const Assignment& assignment = job.assignment;
   const Points& rows = assignment.rows;
   const StintBlocks blocks{job.stint, kThreads};
   const int64_t problem = blocks.problem();
-  const unsigned first_line = job.first_line(blocks);
-  if (threadIdx.x == 0) open_count = 0;
-  __syncthreads();
+  const unsigned line = job.first_line(blocks) + threadIdx.x;
+  const int64_t position = blocks.first() + threadIdx.x;
 
-  if (const int64_t position = blocks.first() + threadIdx.x;
-      position < assignment.end_of(job.stint, problem)) {
-    const int64_t row = assignment.row_at(problem, position);
-    int first = 0;
+  uint32_t row = 0;
+  float bar = 0;
+  int rivals = 0;
+  if (position < assignment.end_of(job.stint, problem)) {
+    row = assignment.row_at(problem, position);
+    const PointTerms terms = rows.terms[rows.place(problem, row)];
+    const Field field = job.field(line);
     const Verdict verdict =
-        judge(job.field(first_line + threadIdx.x), rows.terms[rows.place(problem, row)],
-              assignment.centres.terms + assignment.centres.place(problem, 0), first);
+        judge(field, terms, assignment.centres.terms + assignment.centres.place(problem, 0), bar);
     assignment.record(rows.number(problem, row), verdict);
     if (!verdict.gaps.is_decided()) {
-      open_rows[atomicAdd(&open_count, 1)] = {static_cast<uint32_t>(row),
-                                              static_cast<uint16_t>(threadIdx.x),
-                                              static_cast<uint16_t>(first)};
+      bar = Scorer::of(terms, rows.values.width).bar_over(bar);
+      for_each_rival(field, terms, bar, [&](uint32_t /*centre*/) { ++rivals; });
+      if (rivals > kMostRivals) rivals = 0;
+      if (rivals == 0) assignment.leave_undecided(problem, row, AddTo());
     }
   }
-  __syncthreads();
 
-  int measured = 0;
-  for (int i = team_in_block(); i < open_count; i += kThreads / kTeamLanes) {
-    const OpenRow open = open_rows[i];
-    const T* values = rows.values.row<T>(rows.number(problem, open.row));
-    team_prefetch(values, rows.values.width);
+  while (true) {
+    if (threadIdx.x == 0) pairs.asked = pairs.listed = 0;
+    if (__syncthreads_or(rivals) == 0) return;
+    const int first = rivals > 0 ? atomicAdd(&pairs.asked, rivals) : kPairRoom + 1;
+    const bool has_room = first + rivals <= kPairRoom;
+    float unmeasured = 0;
+    if (has_room) {
+      int place = first;
+      unmeasured = for_each_rival(job.field(line), rows.terms[rows.place(problem, row)], bar,
+                                  [&](uint32_t centre) {
+                                    pairs.rows[place] = row;
+                                    pairs.centres[place++] = centre;
+                                  });
+      atomicMax(&pairs.listed, place);
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) add_to(assignment.census[problem].measured, pairs.listed);
+    measure_listed<Kind, T>(assignment, problem, pairs);
+    __syncthreads();
+    if (!has_room) continue;
     Contest contest(rows.frames[problem], assignment.is_float64());
-    const float unmeasured =
-        measure_leads(job.field(first_line + open.line), open.first_lead,
-                      rows.terms[rows.place(problem, open.row)], contest, [&](uint32_t centre) {
-                        return centre_distance<Kind>(assignment, problem, values, centre);
-                      });
-    if (team_lane() != 0) continue;
-    assignment.conclude(problem, open.row, contest, unmeasured, AddTo());
-    measured += contest.measured();
+    for (; rivals > 0; --rivals)
+      contest.offer(pairs.centres[first + rivals - 1], pairs.distances[first + rivals - 1]);
+    assignment.conclude(problem, row, contest, unmeasured, AddTo());
   }
-  count_measured(assignment.census[problem], measured);
 }
 
 }  // namespace

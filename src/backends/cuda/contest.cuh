@@ -15,12 +15,6 @@ __device__ double centre_distance(const Assignment& assignment, int64_t problem,
   return distance_of({Kind}, sums, std::is_same_v<T, double>, values, row, width);
 }
 
-/// Adds a block's counts to the census. Every thread of the block must call it.
-__device__ inline void count_measured(Census& census, int measured) {
-  const int total = Crew(blockDim.x).sum(measured);
-  if (threadIdx.x == 0 && total != 0) add_to(census.measured, total);
-}
-
 /// Calls `visit` with the metric as a constant, and a value of the rows' type.
 template <class Visit>
 void with_clustering(const Assignment& assignment, Visit visit) {

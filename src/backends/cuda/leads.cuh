@@ -9,7 +9,7 @@
 namespace nearmost::cuda {
 
 /// A lead that finds no room only lowers the row's floor.
-inline constexpr int kMostLeads = 24;
+inline constexpr int kMostLeads = 48;
 
 struct alignas(8) FieldEnd {
   int count;

@@ -9,18 +9,26 @@ namespace {
 
 constexpr int kThreads = 128;
 
-struct RaiseTo {
-  __device__ void operator()(uint64_t& most, uint64_t value) const { raise_to(most, value); }
-};
+/// Most centres need not write, and so do not wait for each other.
+__device__ void add_part(Census& census, const Census& part) {
+  if (part.empty != 0) add_to(census.empty, part.empty);
+  if (part.movement != 0 && __ldcg(&census.movement) <= kWholeMovement)
+    add_to(census.movement, part.movement);
+  if (part.largest_shift > __ldcg(&census.largest_shift))
+    raise_to(census.largest_shift, part.largest_shift);
+}
 
 template <class T>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 8)
     write_centres(const __grid_constant__ CentreUpdate update, int crew_size) {
   const int64_t number = (int64_t{blockIdx.x} * kThreads + threadIdx.x) / crew_size;
   if (number >= update.centres.values.count) return;
   if (update.sources != nullptr) return update.copy<T>(number, Crew(crew_size));
-  if constexpr (std::is_floating_point_v<T>)
-    update.move<T>(number, Crew(crew_size), AddTo(), RaiseTo());
+  if constexpr (std::is_floating_point_v<T>) {
+    const Crew crew(crew_size);
+    const Census part = update.move<T>(number, crew);
+    if (crew.member() == 0) add_part(update.census[number / update.centres.count], part);
+  }
 }
 
 }  // namespace
