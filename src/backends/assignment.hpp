@@ -170,10 +170,11 @@ NEARMOST_SHARED float greatest_gap(const PointTerms& row, const PointTerms& cent
 
 /// Centres that scored below a row's bar. Bit b stands for `first + b / 2 * 8 + b % 2`, which are
 /// those that one lane of a tensor core holds.
-struct Lead {
+struct alignas(16) Lead {
   float score;  ///< the least among them
   uint32_t first;
   uint32_t bits;
+  float floor;  ///< the least score of those whose bits are not set
 
   NEARMOST_SHARED uint32_t lowest() const {
     const int bit = count_bits((bits - 1) & ~bits);
@@ -202,10 +203,10 @@ NEARMOST_SHARED Verdict judge(const Field& field, const PointTerms& row, const P
   least = 0;
   if (field.count == 0) return {0, {kFloatInfinity, 0}};
   Lead best = field[0];
-  float others = field.floor;
+  float others = smaller(field.floor, best.floor);
   for (int i = 1; i < field.count; ++i) {
     const Lead lead = field[i];
-    others = smaller(others, larger(lead.score, best.score));
+    others = smaller(smaller(others, lead.floor), larger(lead.score, best.score));
     best = lead.score < best.score ? lead : best;
   }
   least = larger(best.score, 0.0F);
@@ -221,7 +222,7 @@ NEARMOST_SHARED float for_each_rival(const Field& field, const PointTerms& row, 
   float floor = field.floor;
   for (int i = 0; i < field.count; ++i) {
     Lead lead = field[i];
-    if (lead.score >= bar) floor = smaller(floor, lead.score);
+    floor = smaller(floor, lead.score >= bar ? lead.score : lead.floor);
     for (; lead.bits != 0 && lead.score < bar; lead.bits &= lead.bits - 1) visit(lead.lowest());
   }
   return least_gap(row, floor);

@@ -92,6 +92,9 @@ struct ClusterSums {
     for (int limb = 0; limb < format.limbs; ++limb, size /= format.radix) {
       const int64_t* digit = of(cluster) + limb * limb_stride() + column;
       int64_t total = *digit;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
       for (int copy = 1; copy < copies; ++copy) total += digit[copy * (of(0, 1) - of(0))];
       sum.add(static_cast<double>(total & ~kLowBits) * size);
       sum.add(static_cast<double>(total & kLowBits) * size);

@@ -92,7 +92,7 @@ class Pursuit {
       marks[word] &= marks[word] - 1;
       marked_words &= marked_words - (marks[word] == 0 ? 1 : 0);
       if (std::ssize(leads_) < most_leads_) {
-        leads_.push_back({scores[i], static_cast<uint32_t>(first + i), 1});
+        leads_.push_back({scores[i], static_cast<uint32_t>(first + i), 1, kFloatInfinity});
       } else {
         floor_ = std::min(floor_, scores[i]);
       }

@@ -115,11 +115,11 @@ __global__ void __launch_bounds__(kThreads, 7) settle_leads(const __grid_constan
 
 void CudaQueue::assign_by_sieve(const Assignment& assignment, const Stint& stint) {
   // Longer pieces take more scratch, and shorter ones leave the chip idle more often.
-  constexpr int64_t kPieceBytes = int64_t{192} << 20;
+  constexpr int64_t kPieceBytes = int64_t{288} << 20;
   const int64_t code_bytes =
       assignment.takes_listed ? steps_of(assignment.rows.values.width) * kStepBytes : 0;
-  const int64_t lead_count = std::min<int64_t>(
-      kMostLeads, assignment.centres.padded_count() / kTileRows * Pursuit::kLanes);
+  const int64_t lead_count =
+      std::min<int64_t>(kMostLeads, assignment.centres.padded_count() / kTileRows * kRowLanes);
   const int64_t line_bytes = code_bytes + lead_count * sizeof(Lead) + sizeof(FieldEnd);
   const int64_t wave = int64_t{gpu_.multiprocessors} * 2 * kTileRows;
   const int64_t fitting = std::max<int64_t>(kPieceBytes / line_bytes / kTileRows, 1) * kTileRows;
@@ -127,11 +127,12 @@ void CudaQueue::assign_by_sieve(const Assignment& assignment, const Stint& stint
 
   for (const Stint& piece : stint.pieces(most_lines)) {
     LeadsJob job{assignment, piece};
-    const Buffer scratch = allocate(job.lines() * line_bytes, Use::scratch);
+    job.lines = piece.problems * job.problem_lines();
+    const Buffer scratch = allocate(job.lines * line_bytes, Use::scratch);
     auto* gathered = static_cast<int8_t*>(scratch.get());
     job.gathered = gathered;
-    job.ends = reinterpret_cast<FieldEnd*>(gathered + job.lines() * code_bytes);
-    job.leads = reinterpret_cast<Lead*>(job.ends + job.lines());
+    job.ends = reinterpret_cast<FieldEnd*>(gathered + job.lines * code_bytes);
+    job.leads = reinterpret_cast<Lead*>(job.ends + job.lines);
 
     const Launch shape{StintBlocks{piece, kThreads}.count(), kThreads};
     if (assignment.takes_listed) launch("assign", gather_codes, shape, job, gathered);

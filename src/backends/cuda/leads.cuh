@@ -2,6 +2,7 @@
 //
 // The rows being assigned are the product's queries. Four lanes share a row, and each holds its
 // scores for 32 centres of a tile: if the least is below the row's bar, they become one lead.
+// Few lanes have one at a time, so it waits in shared memory until each lane can mark one.
 #pragma once
 
 #include "backends/cuda/product.cuh"
@@ -9,17 +10,27 @@
 namespace nearmost::cuda {
 
 /// A lead that finds no room only lowers the row's floor.
-inline constexpr int kMostLeads = 48;
+inline constexpr int kMostLeads = 44;
 
 struct alignas(8) FieldEnd {
   int count;
   float floor;
 };
 
+/// A lead whose bits are not yet marked. Its size keeps neighbours in different banks.
+struct WaitingLead {
+  int4 scores[kTileFragments / 2];
+  float least;
+  uint32_t first;
+  float bar;
+  uint32_t place;  ///< among the job's leads
+};
+
 /// A stint's rows have *lines*: one after the other, each problem padded to whole tiles.
 struct LeadsJob {
   Assignment assignment;
   Stint stint;
+  unsigned lines = 0;
   const int8_t* gathered = nullptr;  ///< the codes of listed rows, by line
   Lead* leads = nullptr;             ///< [lead][line]
   FieldEnd* ends = nullptr;          ///< by line
@@ -27,10 +38,12 @@ struct LeadsJob {
   struct Terms {
     float4 pairs[kTileRows / 2];  ///< of scorings
   };
-  struct Room {};
+
+  /// Wide rows need the memory for their codes, and their products take longer than any marking.
+  NEARMOST_SHARED int room_leads() const { return assignment.rows.values.width <= 256 ? kWarp : 7; }
+  NEARMOST_SHARED int room_bytes() const { return room_leads() * sizeof(WaitingLead); }
 
   NEARMOST_SHARED unsigned problem_lines() const { return round_up(stint.count, kTileRows); }
-  NEARMOST_SHARED unsigned lines() const { return stint.problems * problem_lines(); }
 
   __device__ unsigned first_line(const StintBlocks& blocks) const {
     return blocks.nth_problem() * problem_lines() + blocks.offset();
@@ -38,7 +51,7 @@ struct LeadsJob {
 
   __device__ Field field(unsigned line) const {
     const FieldEnd end = ends[line];
-    return {leads + line, lines(), end.count, end.floor};
+    return {leads + line, lines, end.count, end.floor};
   }
 
   __device__ Operands<Terms> operands(int block_queries) const {
@@ -61,13 +74,80 @@ struct LeadsJob {
   class Tester;
 };
 
+inline constexpr int kRowLanes = 4;
+inline constexpr int kInfinityBits = 0x7F800000;
+
+/// One warp's waiting leads.
+class LeadRoom {
+ public:
+  __device__ LeadRoom(const LeadsJob& job, char* room)
+      : job_(job), waiting_(reinterpret_cast<WaitingLead*>(room)), seats_(job.room_leads()) {}
+
+  /// For the whole warp; `lanes` have a lead. `scores` are the lane's first two in a tile's
+  /// fragments.
+  __device__ __forceinline__ void admit(unsigned lanes, bool has_lead, const int* scores,
+                                        float least, uint32_t first, float bar, uint32_t place) {
+    const unsigned lane = threadIdx.x % kWarp;
+    unsigned seat = has_lead ? count_ + __popc(lanes & ((1U << lane) - 1)) : ~0U;
+    count_ += __popc(lanes);
+    for (;; seat -= seats_, count_ -= seats_) {
+      if (seat < seats_) {
+        WaitingLead& lead = waiting_[seat];
+#pragma unroll
+        for (int i = 0; i < kTileFragments / 2; ++i) {
+          const int* two = scores + 2 * i * kFragmentSums;
+          lead.scores[i] = {two[0], two[1], two[kFragmentSums], two[kFragmentSums + 1]};
+        }
+        lead.least = least;
+        lead.first = first;
+        lead.bar = bar;
+        lead.place = place;
+      }
+      if (count_ <= seats_) return;
+      mark(seats_);
+    }
+  }
+
+  __device__ void flush() { mark(count_); }
+
+ private:
+  /// Sets the bits of the scores below the bar. As unsigned integers, their margins are above all
+  /// the others', of which the least gives the lead's floor.
+  __device__ __forceinline__ void mark(unsigned count) const {
+    __syncwarp();
+    if (const unsigned lane = threadIdx.x % kWarp; lane < count) {
+      const WaitingLead& lead = waiting_[lane];
+      const float bar = lead.bar;
+      uint32_t bits = 0;
+      uint32_t nearest = kInfinityBits;
+      const auto take = [&](int score) {
+        const uint32_t margin = __float_as_uint(__int_as_float(score) - bar);
+        bits = __funnelshift_l(margin, bits, 1);
+        nearest = min(nearest, margin);
+      };
+#pragma unroll 2
+      for (int i = kTileFragments / 2 - 1; i >= 0; --i) {
+        const int4 four = lead.scores[i];
+        take(four.w);
+        take(four.z);
+        take(four.y);
+        take(four.x);
+      }
+      job_.leads[lead.place] = {lead.least, lead.first, bits, bar + __uint_as_float(nearest)};
+    }
+    __syncwarp();
+  }
+
+  const LeadsJob& job_;
+  WaitingLead* waiting_;
+  unsigned seats_;
+  unsigned count_ = 0;
+};
+
 /// One row's way through the centres, in each of its four lanes. Scores that are not negative order
 /// as their bits do, and integers have a minimum of three.
 class Pursuit {
  public:
-  static constexpr int kLanes = 4;
-  static constexpr int kInfinityBits = 0x7F800000;
-
   /// For a line with no row.
   __device__ Pursuit() : scorer_{0, 0, 0}, bar_(0) {}
 
@@ -78,74 +158,41 @@ class Pursuit {
     return __float_as_int(scorer_.score(product, centre));
   }
 
-  /// `scores` are the lane's first two in a tile's fragments, which start at centre `first`.
-  __device__ __forceinline__ void meet(const int* scores, uint32_t first, Lead* leads,
-                                       unsigned stride) {
-    const float own = least_of(scores);
-    if (!__any_sync(kAllLanes, own < bar_)) {
-      floor_ = fminf(floor_, own);
-      return;
-    }
-    lower_bar(over_lanes(own));
-    const uint32_t bits = mark(scores);
-    const unsigned lane = threadIdx.x % kWarp;
-    const unsigned takers = __ballot_sync(kAllLanes, bits != 0) >> (lane / kLanes * kLanes) & 0xFU;
-    const int place = count_ + __popc(takers & ((1U << lane % kLanes) - 1));
-    count_ += __popc(takers);
-    if (bits != 0 && place < kMostLeads) {
-      leads[place * stride] = {own, first + lane % kLanes * 2, bits};
-    } else {
-      floor_ = fminf(floor_, own);
-    }
+  __device__ __forceinline__ static float least_of(const int* scores) {
+    int least = min(scores[0], scores[1]);
+#pragma unroll
+    for (int i = kFragmentSums; i < kTileSums; i += kFragmentSums)
+      least = __vimin3_s32(least, scores[i], scores[i + 1]);
+    return __int_as_float(max(least, 0));
   }
 
-  __device__ FieldEnd end() const { return {min(count_, kMostLeads), over_lanes(floor_)}; }
+  /// `own` is the least of `scores`, whose first is of centre `first`.
+  __device__ __forceinline__ void meet(const int* scores, float own, uint32_t first, unsigned line,
+                                       unsigned lines, LeadRoom& room) {
+    bool has_lead = false;
+    if (__any_sync(kAllLanes, own < bar_)) {
+      bar_ = fminf(bar_, scorer_.bar_over(over_lanes(own)));
+      has_lead = own < bar_ && count_ + kRowLanes <= kMostLeads;
+      const unsigned lane = threadIdx.x % kWarp;
+      const unsigned lanes = __ballot_sync(kAllLanes, has_lead);
+      const unsigned own_row = lanes & 0xFU << lane / kRowLanes * kRowLanes;
+      const unsigned place = count_ + __popc(own_row & ((1U << lane) - 1));
+      count_ += __popc(own_row);
+      room.admit(lanes, has_lead, scores, own, first, bar_, place * lines + line);
+    }
+    if (!has_lead) floor_ = fminf(floor_, own);
+  }
+
+  __device__ FieldEnd end() const { return {count_, over_lanes(floor_)}; }
 
  private:
-  __device__ __forceinline__ static float least_of(const int* scores) {
-    int least[2] = {kInfinityBits, kInfinityBits};
-#pragma unroll
-    for (int i = 0; i < kTileFragments; ++i)
-      least[i % 2] =
-          __vimin3_s32(least[i % 2], scores[i * kFragmentSums], scores[i * kFragmentSums + 1]);
-    return __int_as_float(max(min(least[0], least[1]), 0));
-  }
-
   __device__ __forceinline__ static float over_lanes(float value) {
     value = fminf(value, __shfl_xor_sync(kAllLanes, value, 1));
     return fminf(value, __shfl_xor_sync(kAllLanes, value, 2));
   }
 
-  /// Forgets the earlier leads if none is below the new bar.
-  __device__ __forceinline__ void lower_bar(float least) {
-    bar_ = fminf(bar_, scorer_.bar_over(least));
-    if (least_ >= bar_) {
-      floor_ = fminf(floor_, least_);
-      count_ = 0;
-    }
-    least_ = fminf(least_, least);
-  }
-
-  /// The scores below the bar, as bits. The others lower the floor: as unsigned integers, negative
-  /// margins are above all the rest.
-  __device__ __forceinline__ uint32_t mark(const int* scores) {
-    uint32_t bits[2] = {0, 0};
-    uint32_t nearest[2] = {kInfinityBits, kInfinityBits};
-#pragma unroll
-    for (int i = kTileFragments - 1; i >= 0; --i) {
-      const uint32_t high = __float_as_uint(__int_as_float(scores[i * kFragmentSums + 1]) - bar_);
-      const uint32_t low = __float_as_uint(__int_as_float(scores[i * kFragmentSums]) - bar_);
-      uint32_t& half = bits[i / (kTileFragments / 2)];
-      half = __funnelshift_l(low, __funnelshift_l(high, half, 1), 1);
-      nearest[i % 2] = __vimin3_u32(nearest[i % 2], high, low);
-    }
-    floor_ = fminf(floor_, bar_ + __uint_as_float(min(nearest[0], nearest[1])));
-    return bits[1] << 16U | bits[0];
-  }
-
   Scorer scorer_;
   float bar_;
-  float least_ = kFloatInfinity;
   float floor_ = kFloatInfinity;
   int count_ = 0;
 };
@@ -153,11 +200,12 @@ class Pursuit {
 template <int Stripes>
 class LeadsJob::Tester {
  public:
-  __device__ Tester(const LeadsJob& job, int block_queries, int first, Room& /*room*/) : job_(job) {
+  __device__ Tester(const LeadsJob& job, int block_queries, int first, char* room)
+      : job_(job), room_(job, room) {
     const Assignment& assignment = job.assignment;
     const StintBlocks blocks{job.stint, block_queries};
     const int64_t problem = blocks.problem();
-    first += threadIdx.x % kWarp / Pursuit::kLanes;
+    first += threadIdx.x % kWarp / kRowLanes;
     line_ = job.first_line(blocks) + first;
 #pragma unroll
     for (int i = 0; i < 2 * Stripes; ++i) {
@@ -171,7 +219,7 @@ class LeadsJob::Tester {
   }
 
   __device__ const float4* prepare(int /*stripe*/, const Terms& terms) const {
-    return terms.pairs + threadIdx.x % Pursuit::kLanes;
+    return terms.pairs + threadIdx.x % kRowLanes;
   }
 
   __device__ __forceinline__ void test(int stripe, int tile, const float4* scorings,
@@ -186,19 +234,22 @@ class LeadsJob::Tester {
         two[1] = pursuits_[2 * stripe + half].score(two[1], {pair.z, pair.w});
       }
     }
+    const float least[2] = {Pursuit::least_of(sums), Pursuit::least_of(sums + 2)};
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const int i = 2 * stripe + half;
-      pursuits_[i].meet(sums + 2 * half, tile * kTileRows, job_.leads + line_ + i * kHalf,
-                        job_.lines());
+      pursuits_[i].meet(sums + 2 * half, least[half],
+                        tile * kTileRows + threadIdx.x % kRowLanes * 2, line_ + i * kHalf,
+                        job_.lines, room_);
     }
   }
 
   __device__ void finish() {
+    room_.flush();
 #pragma unroll
     for (int i = 0; i < 2 * Stripes; ++i) {
       const FieldEnd end = pursuits_[i].end();
-      if (threadIdx.x % Pursuit::kLanes == 0) job_.ends[line_ + i * kHalf] = end;
+      if (threadIdx.x % kRowLanes == 0) job_.ends[line_ + i * kHalf] = end;
     }
   }
 
@@ -206,6 +257,7 @@ class LeadsJob::Tester {
   static constexpr int kHalf = kFragmentQueries / 2;
 
   const LeadsJob& job_;
+  LeadRoom room_;
   unsigned line_;
   Pursuit pursuits_[2 * Stripes];
 };

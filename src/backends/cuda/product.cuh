@@ -4,10 +4,10 @@
 // lane l holds queries l / 4 and l / 4 + 8 (its two halves) against rows 2 (l % 4) and the next.
 // A *stripe* is 16 queries against a tile of rows.
 //
-// A job has `Terms` for each tile, `operands(block_queries)`, a `Room` of shared memory for each
-// warp, and a `Tester<Stripes>`, made from the job, `block_queries`, the warp's first query in its
-// block and its room. For each stripe and tile, a tester's `prepare` runs while the products are
-// under way, and `test` takes them. `finish` comes last.
+// A job has `Terms` for each tile, `operands(block_queries)`, `room_bytes()` of shared memory for
+// each warp, and a `Tester<Stripes>`, made from the job, `block_queries`, the warp's first query in
+// its block and its room. For each stripe and tile, a tester's `prepare` runs while the products
+// are under way, and `test` takes them. `finish` comes last.
 #pragma once
 
 #include "backends/cuda/codes.cuh"

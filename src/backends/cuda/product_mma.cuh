@@ -23,11 +23,15 @@ struct Stage {
   alignas(128) int8_t rows[kStageSteps * kTileStepBytes];
 };
 
-template <class Job>
+/// The warps' rooms follow it.
 struct Shared {
   Stage stages[kStages];
-  typename Job::Room rooms[kWarps];
 };
+
+template <class Job>
+int shared_bytes(const Job& job) {
+  return sizeof(Shared) + kWarps * job.room_bytes();
+}
 
 /// Walks through every stage of every tile, copying each to the next place in the ring.
 class Loader {
@@ -100,15 +104,16 @@ template <class Job>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     multiply_tiles(const __grid_constant__ Job job, int steps) {
   extern __shared__ __align__(128) char shared_memory[];
-  auto& shared = *reinterpret_cast<Shared<Job>*>(shared_memory);
+  auto& shared = *reinterpret_cast<Shared*>(shared_memory);
   const auto operands = job.operands(kTileRows);
   if (operands.query_count <= 0) return;
   const int warp = threadIdx.x / kWarp;
 
   Loader loader(operands.queries, operands.rows, operands.tiles, steps);
   for (int stage = 1; stage < kStages; ++stage) loader.load_next(shared.stages);
-  typename Job::template Tester<kStripes> tester(job, kTileRows, warp * kStripes * kFragmentQueries,
-                                                 shared.rooms[warp]);
+  typename Job::template Tester<kStripes> tester(
+      job, kTileRows, warp * kStripes * kFragmentQueries,
+      shared_memory + sizeof(Shared) + warp * job.room_bytes());
 
   unsigned place = 0;
   for (int tile = 0; tile < operands.tiles; ++tile) {

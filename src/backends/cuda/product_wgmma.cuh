@@ -23,23 +23,25 @@ constexpr int kConsumerRegisters = 112;
 constexpr int kStageSteps = 4;
 /// A *slab* is one stage's columns of one tile of rows or queries.
 constexpr int kSlabBytes = kStageSteps * kTileStepBytes;
-constexpr int kSlabs = 12;
+constexpr int kMostSlabs = 12;
+constexpr int kSharedBytes = 227 << 10;
 constexpr int kFewestStages = 4;
 constexpr int kMostStages = 8;
 /// A tile's terms are still read once its last stage is released, so they outnumber the stages.
 constexpr unsigned kTermsRing = 2 * kMostStages;
 
-struct Stages {
-  alignas(128) int8_t slabs[kSlabs][kSlabBytes];
+struct Barriers {
   uint64_t filled[kMostStages];
   uint64_t emptied[kMostStages];
 };
 
-template <class Job>
-struct Shared {
-  Stages stages;
-  typename Job::Terms terms[kTermsRing];
-  typename Job::Room rooms[kConsumerWarps];
+/// The slabs follow it, and then the warps' rooms.
+template <class Terms>
+struct alignas(128) Shared {
+  Barriers barriers;
+  Terms terms[kTermsRing];
+
+  __device__ uint32_t slabs() const { return ptx::shared_address(this + 1); }
 };
 
 /// The first `stages` slabs hold rows, and the rest queries: either all of their columns, loaded
@@ -49,6 +51,8 @@ struct Layout {
   int query_tiles;
   int stages;
   bool queries_stay;
+  int rooms_offset;
+  int shared_bytes;
 
   __device__ int query_slab(int stage, int part) const {
     return stages + (queries_stay ? part : stage) * query_tiles;
@@ -59,12 +63,22 @@ struct Layout {
   NEARMOST_SHARED int first_steps() const { return steps - (parts() - 1) * kStageSteps; }
 };
 
-inline Layout layout_for(int64_t width, int64_t queries) {
+template <class Job>
+Layout layout_for(const Job& job, int64_t width, int64_t queries) {
+  const int head_bytes = sizeof(Shared<typename Job::Terms>);
+  const int rooms_bytes = kConsumerWarps * job.room_bytes();
+  const int slabs = std::min((kSharedBytes - head_bytes - rooms_bytes) / kSlabBytes, kMostSlabs);
   const int steps = steps_of(width);
   const int query_tiles = queries > kTileRows ? kBlockQueries / kTileRows : 1;
-  const auto spare = static_cast<int>(kSlabs - divide_up(steps, kStageSteps) * query_tiles);
-  if (spare >= kFewestStages) return {steps, query_tiles, std::min(spare, kMostStages), true};
-  return {steps, query_tiles, kSlabs / (1 + query_tiles), false};
+  const auto spare = static_cast<int>(slabs - divide_up(steps, kStageSteps) * query_tiles);
+  const bool queries_stay = spare >= kFewestStages;
+  const int rooms_offset = head_bytes + slabs * kSlabBytes;
+  return {steps,
+          query_tiles,
+          queries_stay ? std::min(spare, kMostStages) : slabs / (1 + query_tiles),
+          queries_stay,
+          rooms_offset,
+          rooms_offset + rooms_bytes};
 }
 
 struct Ring {
@@ -79,8 +93,8 @@ struct Ring {
 };
 
 template <class Terms>
-__device__ void produce(const Operands<Terms>& operands, const Layout& layout, Stages& shared,
-                        Terms* terms) {
+__device__ void produce(const Operands<Terms>& operands, const Layout& layout,
+                        Shared<Terms>& shared) {
   const int query_tiles = static_cast<int>(divide_up(operands.query_count, kTileRows));
   const int8_t* rows = operands.rows;
   Ring ring;
@@ -89,20 +103,21 @@ __device__ void produce(const Operands<Terms>& operands, const Layout& layout, S
     for (int part = 0, step = 0; step < layout.steps; ++part) {
       const int steps = part == 0 ? layout.first_steps() : kStageSteps;
       const int bytes = steps * kTileStepBytes;
-      const uint32_t filled = ptx::shared_address(&shared.filled[ring.stage]);
-      ptx::barrier_wait(ptx::shared_address(&shared.emptied[ring.stage]), ring.parity ^ 1U);
+      const uint32_t filled = ptx::shared_address(&shared.barriers.filled[ring.stage]);
+      ptx::barrier_wait(ptx::shared_address(&shared.barriers.emptied[ring.stage]),
+                        ring.parity ^ 1U);
       ptx::barrier_expect(filled, (1 + query_copies) * bytes + (step == 0 ? sizeof(Terms) : 0));
 
-      ptx::bulk_copy(ptx::shared_address(shared.slabs[ring.stage]), rows, bytes, filled);
+      ptx::bulk_copy(shared.slabs() + ring.stage * kSlabBytes, rows, bytes, filled);
       rows += bytes;
       if (step == 0) {
-        ptx::bulk_copy(ptx::shared_address(&terms[tile % kTermsRing]), operands.terms + tile,
+        ptx::bulk_copy(ptx::shared_address(&shared.terms[tile % kTermsRing]), operands.terms + tile,
                        sizeof(Terms), filled);
       }
 #pragma unroll 1
       for (int i = 0; i < query_copies; ++i) {
         const int8_t* codes = tile_codes(operands.queries, i, layout.steps);
-        ptx::bulk_copy(ptx::shared_address(shared.slabs[layout.query_slab(ring.stage, part) + i]),
+        ptx::bulk_copy(shared.slabs() + (layout.query_slab(ring.stage, part) + i) * kSlabBytes,
                        codes + step * kTileStepBytes, bytes, filled);
       }
       step += steps;
@@ -114,31 +129,28 @@ __device__ void produce(const Operands<Terms>& operands, const Layout& layout, S
 /// One warp's side of the ring.
 class Consumer {
  public:
-  __device__ Consumer(const Layout& layout, int warp, Stages& shared)
-      : layout_(layout), shared_(shared) {
+  __device__ Consumer(const Layout& layout, int warp, const Barriers& barriers, uint32_t slabs)
+      : layout_(layout), barriers_(barriers), rows_(describe(slabs)) {
     const int line = warp / kGroupWarps * kWarpgroupQueries;
-    query_offset_ = line / kTileRows * kSlabBytes + code_offset(line % kTileRows, 0);
+    queries_ = describe(slabs + line / kTileRows * kSlabBytes + code_offset(line % kTileRows, 0));
   }
 
   __device__ void wait() const {
-    ptx::barrier_wait(ptx::shared_address(&shared_.filled[ring_.stage]), ring_.parity);
+    ptx::barrier_wait(ptx::shared_address(&barriers_.filled[ring_.stage]), ring_.parity);
   }
 
   /// Starts the products of the stage that was waited for, and returns that stage.
   template <int Steps, bool IsFirst>
   __device__ __forceinline__ int multiply(int part, int (&sums)[64]) {
-    const auto describe = [](const int8_t* codes) {
-      return ptx::operand(ptx::shared_address(codes), kTileChunkBytes, kFragmentRows * kChunkBytes);
-    };
     const int stage = ring_.stage;
-    const uint64_t queries =
-        describe(shared_.slabs[layout_.query_slab(stage, part)] + query_offset_);
-    const uint64_t rows = describe(shared_.slabs[stage]);
+    const uint32_t queries = queries_ + layout_.query_slab(stage, part) * (kSlabBytes / kUnitBytes);
+    const uint32_t rows = rows_ + stage * (kSlabBytes / kUnitBytes);
     ptx::wgmma_fence();
 #pragma unroll
     for (int step = 0; step < Steps; ++step) {
-      const int offset = step * kTileStepBytes / 16;  // descriptors count in 16 bytes
-      ptx::wgmma(sums, queries + offset, rows + offset, step > 0 || !IsFirst);
+      const int offset = step * kTileStepBytes / kUnitBytes;
+      ptx::wgmma(sums, kLineStride | (queries + offset), kLineStride | (rows + offset),
+                 step > 0 || !IsFirst);
     }
     ptx::wgmma_commit();
     ring_.advance(layout_.stages);
@@ -147,13 +159,24 @@ class Consumer {
 
   __device__ void release(int stage) const {
     __syncwarp();
-    if (threadIdx.x % kWarp == 0) ptx::barrier_arrive(ptx::shared_address(&shared_.emptied[stage]));
+    if (threadIdx.x % kWarp == 0)
+      ptx::barrier_arrive(ptx::shared_address(&barriers_.emptied[stage]));
   }
 
  private:
+  // An unswizzled operand is described by its address, and by the bytes from one 8 by 16 matrix to
+  // the next along the columns and along the lines, all in these units.
+  static constexpr int kUnitBytes = 16;
+  static constexpr uint64_t kLineStride = uint64_t{kFragmentRows * kChunkBytes / kUnitBytes} << 32U;
+
+  __device__ static uint32_t describe(uint32_t address) {
+    return uint32_t{kTileChunkBytes / kUnitBytes} << 16U | (address & 0x3FFFFU) / kUnitBytes;
+  }
+
   const Layout& layout_;
-  Stages& shared_;
-  int query_offset_;
+  const Barriers& barriers_;
+  uint32_t rows_;
+  uint32_t queries_;
   Ring ring_;
 };
 
@@ -161,14 +184,16 @@ class Consumer {
 /// instructions makes the compiler wait for the first.
 template <int FirstSteps, class Job>
 __device__ void consume(const Job& job, int tiles, const Layout& layout, int warp,
-                        Shared<Job>& shared) {
-  typename Job::template Tester<1> tester(job, kBlockQueries, warp * kFragmentQueries,
-                                          shared.rooms[warp]);
-  Consumer consumer(layout, warp, shared.stages);
+                        Shared<typename Job::Terms>& shared) {
+  typename Job::template Tester<1> tester(
+      job, kBlockQueries, warp * kFragmentQueries,
+      reinterpret_cast<char*>(&shared) + layout.rooms_offset + warp * job.room_bytes());
+  Consumer consumer(layout, warp, shared.barriers, shared.slabs());
   for (int tile = 0; tile < tiles; ++tile) {
     int sums[kTileSums];
     consumer.wait();
     int stage = consumer.multiply<FirstSteps, true>(0, sums);
+#pragma unroll 1
     for (int part = 1; part < layout.parts(); ++part) {
       consumer.wait();
       ptx::wgmma_wait<0>();
@@ -188,7 +213,7 @@ template <int FirstSteps, class Job>
 __global__ void __launch_bounds__(kThreads, 1)
     multiply_tiles(const __grid_constant__ Job job, const Layout layout) {
   extern __shared__ __align__(128) char shared_memory[];
-  auto& shared = *reinterpret_cast<Shared<Job>*>(shared_memory);
+  auto& shared = *reinterpret_cast<Shared<typename Job::Terms>*>(shared_memory);
   const auto operands = job.operands(kBlockQueries);
   if (operands.query_count <= 0) return;
   const int busy_warps =
@@ -197,16 +222,15 @@ __global__ void __launch_bounds__(kThreads, 1)
   const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
 
   if (threadIdx.x < kMostStages) {
-    ptx::barrier_init(ptx::shared_address(&shared.stages.filled[threadIdx.x]), 1);
-    ptx::barrier_init(ptx::shared_address(&shared.stages.emptied[threadIdx.x]), busy_warps);
+    ptx::barrier_init(ptx::shared_address(&shared.barriers.filled[threadIdx.x]), 1);
+    ptx::barrier_init(ptx::shared_address(&shared.barriers.emptied[threadIdx.x]), busy_warps);
     ptx::fence_async_proxy();
   }
   __syncthreads();
 
   if (warp >= kConsumerWarps) {
     ptx::give_up_registers<kProducerRegisters>();
-    if (threadIdx.x == kConsumerWarps * kWarp)
-      produce(operands, layout, shared.stages, shared.terms);
+    if (threadIdx.x == kConsumerWarps * kWarp) produce(operands, layout, shared);
   } else {
     ptx::take_registers<kConsumerRegisters>();
     if (warp < busy_warps) consume<FirstSteps>(job, operands.tiles, layout, warp, shared);

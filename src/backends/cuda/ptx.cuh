@@ -92,14 +92,6 @@ __device__ __forceinline__ void take_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
-/// Describes an unswizzled operand of wgmma by the bytes from one 8 by 16 matrix to the next, along
-/// the columns and along the lines.
-__device__ __forceinline__ uint64_t operand(uint32_t address, uint32_t column_stride,
-                                            uint32_t line_stride) {
-  return uint64_t{line_stride >> 4U} << 32U |
-         ((column_stride >> 4U) << 16U | (address & 0x3FFFFU) >> 4U);
-}
-
 __device__ __forceinline__ void wgmma_fence() {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }

@@ -163,7 +163,8 @@ struct SieveJob {
   TileRange tiles;
 
   using Terms = Tile;
-  using Room = GroupRoom;
+
+  NEARMOST_SHARED int room_bytes() const { return sizeof(GroupRoom); }
 
   __device__ Operands<Terms> operands(int block_queries) const {
     const TileRange share = share_of(tiles);
@@ -178,9 +179,9 @@ struct SieveJob {
   template <int Stripes>
   class Tester {
    public:
-    __device__ Tester(const SieveJob& job, int block_queries, int first, Room& room)
+    __device__ Tester(const SieveJob& job, int block_queries, int first, char* room)
         : batch_(job.batch),
-          emitter_(job.batch.survivors, room),
+          emitter_(job.batch.survivors, *reinterpret_cast<GroupRoom*>(room)),
           first_tile_(static_cast<uint32_t>(share_of(job.tiles).first)) {
 #pragma unroll
       for (int stripe = 0; stripe < Stripes; ++stripe) {

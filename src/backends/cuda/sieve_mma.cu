@@ -11,9 +11,9 @@ void CudaQueue::sieve_mma(const SegmentView& segment, const Batch& batch, TileRa
   const unsigned shares =
       best_shares(query_blocks, tiles.count, gpu_.multiprocessors * mma::kBlocksPerMultiprocessor,
                   kStartSteps / steps);
+  const SieveJob job{segment, batch, tiles};
   launch("sieve", mma::multiply_tiles<SieveJob>,
-         {{query_blocks, shares}, mma::kThreads, sizeof(mma::Shared<SieveJob>)},
-         {segment, batch, tiles}, steps);
+         {{query_blocks, shares}, mma::kThreads, mma::shared_bytes(job)}, job, steps);
 }
 
 }  // namespace nearmost::cuda

@@ -171,7 +171,7 @@ __global__ void __launch_bounds__(kThreads, 3)
 
 void CudaQueue::tally(const Tally& tally) {
   // Below these, buckets save less than their own kernel costs.
-  constexpr int64_t kNarrowest = 96;
+  constexpr int64_t kNarrowest = 256;
   constexpr int64_t kFewestValues = int64_t{1} << 22;
   constexpr int64_t kWarpsPerMultiprocessor = 96;
   const ClusterSums& sums = tally.sums;
