@@ -37,6 +37,7 @@ struct FixedPoint {
 
   int limbs = 1;
   double radix = 1;
+  double inverse_radix = 1;
   double one = 1;  ///< large for large values, so that scaling them lets no small one underflow
   double scale = 1;
 
@@ -61,11 +62,12 @@ struct WideSum {
     high = sum;
   }
 
-  /// So close to correctly rounded that the mean of equal values is that value.
-  NEARMOST_SHARED double over(const WideSum& divisor) const {
-    const double whole = divisor.high + divisor.low;
-    const double quotient = (high + low) / whole;
-    return quotient + (fma(-quotient, divisor.high, high) + (low - quotient * divisor.low)) / whole;
+  /// So close to correctly rounded that the mean of equal values is that value. `inverse` is about
+  /// that of the divisor.
+  NEARMOST_SHARED double over(const WideSum& divisor, double inverse) const {
+    const double quotient = (high + low) * inverse;
+    return quotient +
+           (fma(-quotient, divisor.high, high) + (low - quotient * divisor.low)) * inverse;
   }
 };
 
@@ -89,7 +91,7 @@ struct ClusterSums {
   NEARMOST_SHARED WideSum read(int64_t cluster, int64_t column, double size) const {
     constexpr int64_t kLowBits = 0x7FF;  // without these, a limb fits float64
     WideSum sum;
-    for (int limb = 0; limb < format.limbs; ++limb, size /= format.radix) {
+    for (int limb = 0; limb < format.limbs; ++limb, size *= format.inverse_radix) {
       const int64_t* digit = of(cluster) + limb * limb_stride() + column;
       int64_t total = *digit;
 #ifdef __CUDA_ARCH__
@@ -160,10 +162,11 @@ struct CentreUpdate {
     const int64_t problem = number / centres.count;
     if (tolerances[problem] < 0) return {};
     const WideSum weight = sums.read(number, sums.width, 1);
-    const bool is_empty = weight.high + weight.low == 0;
+    const double inverse = 1 / (weight.high + weight.low);
+    const bool is_empty = !(inverse <= kLargestDouble);
     const double rescale = sums.format.radix / sums.format.scale;
     const auto mean = [&](int64_t column) {
-      return sums.read(number, column, sums.format.one).over(weight) * rescale;
+      return sums.read(number, column, sums.format.one).over(weight, inverse) * rescale;
     };
     const Change change = is_empty ? Change{} : write<Centre>(number, crew, mean, false);
     // Under cosine, both centres are of unit length only to within their rounding.
@@ -220,7 +223,9 @@ struct CentreUpdate {
       const auto next = static_cast<Centre>(exact);
       const double step = is_new ? 0 : (static_cast<double>(next) - held) * frame.unit;
       squared += step * step;
-      changes |= !is_new && next != held ? 1 : 0;
+      // A GPU stalls on a store to a place that it is still reading.
+      if (!is_new && next == held) return;
+      changes = 1;
       held = next;
     });
     return {crew.sum(squared), crew.most(changes) != 0};

@@ -82,7 +82,7 @@ FixedPoint fixed_point_for(const Dataset& data) {
     bits += kProductBits - std::ilogb(std::max(data.least_weight, 0x1p-1074));
   const int one = std::clamp(top, 0, kLargestOnePower);
   return {static_cast<int>(divide_up(std::min(bits, kMostBits + one), digit_bits)),
-          std::ldexp(1.0, digit_bits), std::ldexp(1.0, one),
+          std::ldexp(1.0, digit_bits), std::ldexp(1.0, -digit_bits), std::ldexp(1.0, one),
           std::ldexp(1.0, digit_bits - top + one)};
 }
 

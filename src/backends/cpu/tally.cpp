@@ -1,6 +1,7 @@
 // tally: moves rows between the clusters' sums.
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <vector>
 
 #include "backends/cpu/queue.hpp"
@@ -27,20 +28,14 @@ class Bookkeeper {
         rests_(tally.sums.limb_stride()) {}
 
   void run(int64_t problem) {
-    constexpr int kBlockRows = 1024;
     constexpr int kAhead = 2;  // rows on their way from memory
     const Points& rows = tally_.rows;
     const int64_t first_cluster = problem * tally_.k;
     const int64_t end = rows.number(problem + 1, 0);
     for (int64_t first = rows.number(problem, 0); first < end; first += kBlockRows) {
       std::array<int64_t, kBlockRows> moved;
-      int count = 0;
-      for (int64_t number = first; number < std::min(first + kBlockRows, end); ++number) {
-        const int64_t to = tally_.labels[number];
-        const int64_t from = tally_.counted[number];
-        moved[count] = number;
-        count += (to != from) & (owns(first_cluster, to) | owns(first_cluster, from));
-      }
+      const int count = list_moved(first, std::min<int64_t>(kBlockRows, end - first), first_cluster,
+                                   moved.data());
       for (int i = 0; i < count; ++i) {
         if (i + kAhead < count) reader_.prefetch(moved[i + kAhead]);
         const int64_t to = tally_.labels[moved[i]];
@@ -53,10 +48,34 @@ class Bookkeeper {
   }
 
  private:
-  HWY_INLINE unsigned owns(int64_t first_cluster, int64_t label) const {
-    const bool is_within = static_cast<uint64_t>(first_cluster + label - begin_) <
-                           static_cast<uint64_t>(end_ - begin_);
-    return static_cast<unsigned>(label >= 0) & static_cast<unsigned>(is_within);
+  static constexpr int kBlockRows = 1024;
+
+  HWY_INLINE bool owns(int64_t first_cluster, int64_t label) const {
+    return label >= 0 && first_cluster + label >= begin_ && first_cluster + label < end_;
+  }
+
+  /// Few rows move, so they are flagged in a loop that vectorises, and then found eight at a time.
+  HWY_INLINE int list_moved(int64_t first, int64_t rows, int64_t first_cluster,
+                            int64_t* moved) const {
+    const auto low = static_cast<uint32_t>(std::max<int64_t>(begin_ - first_cluster, 0));
+    const auto span = static_cast<uint32_t>(std::min(end_ - first_cluster, tally_.k)) - low;
+    const int64_t* labels = tally_.labels + first;
+    const int32_t* counted = tally_.counted + first;
+    std::array<uint8_t, kBlockRows> flags{};
+    for (int64_t i = 0; i < rows; ++i) {
+      const auto to = static_cast<uint32_t>(labels[i]);
+      const auto from = static_cast<uint32_t>(counted[i]);
+      flags[i] =
+          static_cast<int>(to != from) & static_cast<int>(std::min(to - low, from - low) < span);
+    }
+    int count = 0;
+    for (int64_t i = 0; i < rows; i += sizeof(uint64_t)) {
+      uint64_t eight = 0;
+      std::memcpy(&eight, &flags[i], sizeof eight);
+      for (; eight != 0; eight &= eight - 1)
+        moved[count++] = first + i + __builtin_ctzll(eight) / 8;
+    }
+    return count;
   }
 
   /// A `sign` of all ones subtracts.

@@ -42,6 +42,16 @@ struct PairList {
   int listed;
 };
 
+/// Starts its first columns on their way from memory, while the pairs are listed.
+template <class T>
+__device__ void prefetch_row(const T* row, int64_t width) {
+  constexpr int kLine = 128 / sizeof(T);
+#pragma unroll
+  for (int column = 0; column < 4 * kLine; column += kLine) {
+    if (column < width) ptx::prefetch_far(row + column);
+  }
+}
+
 template <Metric Kind, class T>
 __device__ void measure_listed(const Assignment& assignment, int64_t problem, PairList& pairs) {
   const Points& rows = assignment.rows;
@@ -77,6 +87,7 @@ __global__ void __launch_bounds__(kThreads, 7) settle_leads(const __grid_constan
         judge(field, terms, assignment.centres.terms + assignment.centres.place(problem, 0), bar);
     assignment.record(rows.number(problem, row), verdict);
     if (!verdict.gaps.is_decided()) {
+      prefetch_row(rows.values.row<T>(rows.number(problem, row)), rows.values.width);
       bar = Scorer::of(terms, rows.values.width).bar_over(bar);
       for_each_rival(field, terms, bar, [&](uint32_t /*centre*/) { ++rivals; });
       if (rivals > kMostRivals) rivals = 0;

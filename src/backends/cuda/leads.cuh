@@ -45,8 +45,8 @@ struct LeadsJob {
 
   NEARMOST_SHARED unsigned problem_lines() const { return round_up(stint.count, kTileRows); }
 
-  __device__ unsigned first_line(const StintBlocks& blocks) const {
-    return blocks.nth_problem() * problem_lines() + blocks.offset();
+  __device__ unsigned first_line(const StintBlocks& blocks, unsigned block = blockIdx.x) const {
+    return blocks.nth_problem(block) * problem_lines() + blocks.offset(block);
   }
 
   __device__ Field field(unsigned line) const {
@@ -54,20 +54,21 @@ struct LeadsJob {
     return {leads + line, lines, end.count, end.floor};
   }
 
-  __device__ Operands<Terms> operands(int block_queries) const {
+  __device__ Operands<Terms> operands(unsigned item, int block_queries) const {
     const StintBlocks blocks{stint, block_queries};
-    const int64_t problem = blocks.problem();
+    const int64_t problem = blocks.problem(item);
     const Points& rows = assignment.rows;
     const Points& centres = assignment.centres;
     const int steps = steps_of(rows.values.width);
-    const int64_t left = assignment.end_of(stint, problem) - blocks.first();
-    return {assignment.takes_listed
-                ? tile_codes(gathered, first_line(blocks) / kTileRows, steps)
-                : tile_codes(rows.codes, rows.place(problem, blocks.first()) / kTileRows, steps),
-            static_cast<int>(min(left, int64_t{block_queries})),
-            tile_codes(centres.codes, centres.place(problem, 0) / kTileRows, steps),
-            static_cast<int>(divide_up(centres.live_in(problem), kTileRows)),
-            reinterpret_cast<const Terms*>(centres.scorings + centres.place(problem, 0))};
+    const int64_t left = assignment.end_of(stint, problem) - blocks.first(item);
+    return {
+        assignment.takes_listed
+            ? tile_codes(gathered, first_line(blocks, item) / kTileRows, steps)
+            : tile_codes(rows.codes, rows.place(problem, blocks.first(item)) / kTileRows, steps),
+        static_cast<int>(min(left, int64_t{block_queries})),
+        tile_codes(centres.codes, centres.place(problem, 0) / kTileRows, steps),
+        static_cast<int>(divide_up(centres.live_in(problem), kTileRows)),
+        reinterpret_cast<const Terms*>(centres.scorings + centres.place(problem, 0))};
   }
 
   template <int Stripes>
@@ -148,11 +149,11 @@ class LeadRoom {
 /// as their bits do, and integers have a minimum of three.
 class Pursuit {
  public:
-  /// For a line with no row.
-  __device__ Pursuit() : scorer_{0, 0, 0}, bar_(0) {}
+  Pursuit() = default;
 
-  __device__ Pursuit(const PointTerms& terms, int64_t width, float upper)
-      : scorer_(Scorer::of(terms, width)), bar_(first_bar(terms, upper)) {}
+  /// A line that has no row has a bar that nothing is below.
+  __device__ Pursuit(const PointTerms& terms, int64_t width, float upper, bool has_row)
+      : scorer_(Scorer::of(terms, width)), bar_(first_bar(terms, upper) * (has_row ? 1 : 0)) {}
 
   __device__ __forceinline__ int score(int product, Scoring centre) const {
     return __float_as_int(scorer_.score(product, centre));
@@ -200,22 +201,30 @@ class Pursuit {
 template <int Stripes>
 class LeadsJob::Tester {
  public:
-  __device__ Tester(const LeadsJob& job, int block_queries, int first, char* room)
-      : job_(job), room_(job, room) {
+  __device__ Tester(const LeadsJob& job, Seat seat, char* room) : job_(job), room_(job, room) {
     const Assignment& assignment = job.assignment;
-    const StintBlocks blocks{job.stint, block_queries};
-    const int64_t problem = blocks.problem();
-    first += threadIdx.x % kWarp / kRowLanes;
-    line_ = job.first_line(blocks) + first;
+    const StintBlocks blocks{job.stint, seat.block_queries};
+    const int64_t problem = blocks.problem(seat.item);
+    const int first = seat.first + threadIdx.x % kWarp / kRowLanes;
+    line_ = job.first_line(blocks, seat.item) + first;
+    const int64_t position = blocks.first(seat.item) + first;
+    const int64_t last = assignment.end_of(job.stint, problem) - 1;
+    // All is read before any of it is used, so that the loads are in flight together.
+    int64_t rows[2 * Stripes];
+    PointTerms terms[2 * Stripes];
+    float uppers[2 * Stripes];
+#pragma unroll
+    for (int i = 0; i < 2 * Stripes; ++i)
+      rows[i] = assignment.row_at(problem, min(position + i * kHalf, last));
 #pragma unroll
     for (int i = 0; i < 2 * Stripes; ++i) {
-      const int64_t position = blocks.first() + first + i * kHalf;
-      if (position >= assignment.end_of(job.stint, problem)) continue;
-      const int64_t row = assignment.row_at(problem, position);
-      pursuits_[i] = {assignment.rows.terms[assignment.rows.place(problem, row)],
-                      assignment.rows.values.width,
-                      assignment.gaps[assignment.rows.number(problem, row)].upper};
+      terms[i] = assignment.rows.terms[assignment.rows.place(problem, rows[i])];
+      uppers[i] = assignment.gaps[assignment.rows.number(problem, rows[i])].upper;
     }
+#pragma unroll
+    for (int i = 0; i < 2 * Stripes; ++i)
+      pursuits_[i] = {terms[i], assignment.rows.values.width, uppers[i],
+                      position + i * kHalf <= last};
   }
 
   __device__ const float4* prepare(int /*stripe*/, const Terms& terms) const {

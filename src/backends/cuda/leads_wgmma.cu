@@ -5,11 +5,14 @@
 namespace nearmost::cuda {
 
 void CudaQueue::find_leads_wgmma(const LeadsJob& job) {
-  const auto layout = wgmma::layout_for(job, job.assignment.rows.values.width, job.stint.count);
-  launch(
-      "assign", wgmma::kernel_for<LeadsJob>(layout),
-      {StintBlocks{job.stint, wgmma::kBlockQueries}.count(), wgmma::kThreads, layout.shared_bytes},
-      job, layout);
+  const Points& centres = job.assignment.centres;
+  const auto layout =
+      wgmma::layout_for(job, {centres.values.width, job.stint.count,
+                              StintBlocks{job.stint, wgmma::kBlockQueries}.count(),
+                              static_cast<unsigned>(gpu_.multiprocessors),
+                              centres.live != nullptr ? 1 : centres.padded_count() / kTileRows});
+  launch("assign", wgmma::kernel_for<LeadsJob>(layout),
+         {layout.blocks, wgmma::kThreads, layout.shared_bytes}, job, layout);
 }
 
 }  // namespace nearmost::cuda

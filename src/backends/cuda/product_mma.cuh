@@ -105,14 +105,14 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     multiply_tiles(const __grid_constant__ Job job, int steps) {
   extern __shared__ __align__(128) char shared_memory[];
   auto& shared = *reinterpret_cast<Shared*>(shared_memory);
-  const auto operands = job.operands(kTileRows);
+  const auto operands = job.operands(blockIdx.x, kTileRows);
   if (operands.query_count <= 0) return;
   const int warp = threadIdx.x / kWarp;
 
   Loader loader(operands.queries, operands.rows, operands.tiles, steps);
   for (int stage = 1; stage < kStages; ++stage) loader.load_next(shared.stages);
   typename Job::template Tester<kStripes> tester(
-      job, kTileRows, warp * kStripes * kFragmentQueries,
+      job, {blockIdx.x, kTileRows, warp * kStripes * kFragmentQueries},
       shared_memory + sizeof(Shared) + warp * job.room_bytes());
 
   unsigned place = 0;

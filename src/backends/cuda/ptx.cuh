@@ -15,6 +15,11 @@ __device__ __forceinline__ void prefetch(const void* address) {
   asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
+/// To the second-level cache alone.
+__device__ __forceinline__ void prefetch_far(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 /// One fragment of int8 products: 16 queries by 8 rows, over 32 columns.
 __device__ __forceinline__ void mma(int* sums, const uint32_t (&queries)[4], uint32_t rows_low,
                                     uint32_t rows_high) {

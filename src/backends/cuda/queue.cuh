@@ -174,11 +174,19 @@ struct StintBlocks {
   }
   unsigned count() const { return static_cast<unsigned>(stint.problems * per_problem()); }
 
-  __device__ unsigned nth_problem() const { return blockIdx.x / per_problem(); }
-  __device__ int64_t problem() const { return stint.first_problem + nth_problem(); }
+  __device__ unsigned nth_problem(unsigned block = blockIdx.x) const {
+    return stint.problems == 1 ? 0 : block / per_problem();
+  }
+  __device__ int64_t problem(unsigned block = blockIdx.x) const {
+    return stint.first_problem + nth_problem(block);
+  }
   /// Of the block's first row, from the stint's.
-  __device__ int offset() const { return blockIdx.x % per_problem() * block_rows; }
-  __device__ int64_t first() const { return stint.first + offset(); }
+  __device__ int offset(unsigned block = blockIdx.x) const {
+    return (stint.problems == 1 ? block : block % per_problem()) * block_rows;
+  }
+  __device__ int64_t first(unsigned block = blockIdx.x) const {
+    return stint.first + offset(block);
+  }
 };
 
 inline StintBlocks all_rows(const Points& rows, int block_rows) {

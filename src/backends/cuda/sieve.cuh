@@ -156,7 +156,7 @@ class Emitter {
   int waiting_ = 0;
 };
 
-/// Blocks along x take different queries, and along y share the tiles.
+/// Items take different queries, and blocks along y share the tiles.
 struct SieveJob {
   SegmentView segment;
   Batch batch;
@@ -166,10 +166,10 @@ struct SieveJob {
 
   NEARMOST_SHARED int room_bytes() const { return sizeof(GroupRoom); }
 
-  __device__ Operands<Terms> operands(int block_queries) const {
+  __device__ Operands<Terms> operands(unsigned item, int block_queries) const {
     const TileRange share = share_of(tiles);
     const int steps = steps_of(segment.rows.width);
-    const int first = blockIdx.x * block_queries;
+    const int first = item * block_queries;
     return {tile_codes(batch.codes, first / kTileRows, steps),
             min(block_queries, static_cast<int>(batch.queries.count) - first),
             tile_codes(segment.codes, share.first, steps), static_cast<int>(share.count),
@@ -179,15 +179,15 @@ struct SieveJob {
   template <int Stripes>
   class Tester {
    public:
-    __device__ Tester(const SieveJob& job, int block_queries, int first, char* room)
+    __device__ Tester(const SieveJob& job, Seat seat, char* room)
         : batch_(job.batch),
           emitter_(job.batch.survivors, *reinterpret_cast<GroupRoom*>(room)),
           first_tile_(static_cast<uint32_t>(share_of(job.tiles).first)) {
 #pragma unroll
       for (int stripe = 0; stripe < Stripes; ++stripe) {
-        gates_[stripe] = {
-            job.segment, job.batch,
-            static_cast<int>(blockIdx.x) * block_queries + first + stripe * kFragmentQueries};
+        gates_[stripe] = {job.segment, job.batch,
+                          static_cast<int>(seat.item) * seat.block_queries + seat.first +
+                              stripe * kFragmentQueries};
       }
     }
 
