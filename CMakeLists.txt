@@ -42,6 +42,14 @@ add_library(nearmost STATIC
   src/core/array.cpp
   src/core/message.cpp
   src/core/metric.cpp
+  src/graph/build.cpp
+  src/graph/calibration.cpp
+  src/graph/csr.cpp
+  src/graph/graph.cpp
+  src/graph/graph_index.cpp
+  src/graph/lists.cpp
+  src/graph/reach.cpp
+  src/graph/walk.cpp
   src/ops/blocks.cpp
   src/ops/elementwise.cpp
   src/ops/frame.cpp
@@ -59,10 +67,12 @@ add_library(nearmost STATIC
   src/runtime/staging.cpp
   src/search/exact.cpp
   src/search/exact_index.cpp
+  src/search/indexed_rows.cpp
   src/search/knn.cpp
   src/search/path.cpp
   src/search/plan.cpp
   src/search/request.cpp
+  src/search/searcher.cpp
   src/search/segment.cpp
   src/search/workspace.cpp)
 add_library(nearmost::nearmost ALIAS nearmost)

@@ -19,10 +19,10 @@ target_include_directories(nearmost SYSTEM PRIVATE ${highway_include})
 target_compile_definitions(nearmost PRIVATE HWY_IS_DEBUG_BUILD=0)
 
 set(cpu ${PROJECT_SOURCE_DIR}/src/backends/cpu)
-foreach(name add_up assign assign_narrow assign_sieve backend convert encode inspect map_elements
-             map_rows measure measure_labels measure_pairs mirror pairwise pick pool report scan
+foreach(name add_up assign assign_narrow assign_sieve backend convert encode encode_nodes inspect
+             link map_elements map_rows measure measure_labels measure_pairs mirror pairwise pick pool report scan
              screen select shortlist sieve sift sort tally targets thread_pool top update_centres
-             int8/portable)
+             walk int8/portable)
   target_sources(nearmost PRIVATE ${cpu}/${name}.cpp)
 endforeach()
 
@@ -47,7 +47,7 @@ endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # g++ 12 fails as it vectorises these files' scalar tails. Their main loops are vectors already.
   set_source_files_properties(${cpu}/assign.cpp ${cpu}/assign_narrow.cpp ${cpu}/assign_sieve.cpp
-    ${cpu}/measure.cpp ${cpu}/measure_labels.cpp ${cpu}/measure_pairs.cpp
+    ${cpu}/measure.cpp ${cpu}/measure_labels.cpp ${cpu}/measure_pairs.cpp ${cpu}/walk.cpp
     PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
   nearmost_int8_tile(neon neon)
   nearmost_int8_tile(neon_dot neon -march=armv8.2-a+dotprod -DNEARMOST_DOT_INSTRUCTION)

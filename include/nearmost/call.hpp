@@ -44,14 +44,15 @@ struct Stats {
   double compute_seconds = 0;
   double download_seconds = 0;
   std::int64_t rows_measured = 0;   ///< distances computed in float64, over all queries
-  std::int64_t direct_queries = 0;  ///< queries that the sieve could not narrow down
+  std::int64_t direct_queries = 0;  ///< queries for which int8 codes were too coarse
   /// Why "auto" gave up on a GPU and used the CPU. Empty if it did not.
   std::string fallback;
   std::int64_t iterations = 0;     ///< of k-means, over all starts
   std::int64_t hops = 0;           ///< nodes of a graph whose links were followed, over all queries
-  std::int64_t rows_compared = 0;  ///< distances computed from codes on those walks
+  std::int64_t rows_compared = 0;  ///< distances computed on those walks
   /// Whether an index that was searched was already on the device that searched it.
   bool resident = false;
+  std::int64_t ef = 0;  ///< the rows that each walk kept
 };
 
 /// The figures of the last call that this thread made. If that only enqueued its work, this waits

@@ -6,6 +6,7 @@
 #include "nearmost/cluster.hpp"
 #include "nearmost/device.hpp"
 #include "nearmost/error.hpp"
+#include "nearmost/graph.hpp"
 #include "nearmost/metric.hpp"
 #include "nearmost/ops.hpp"
 #include "nearmost/search.hpp"

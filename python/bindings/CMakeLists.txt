@@ -3,7 +3,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS array.cpp call.cpp cluster.cpp device.cpp module.cpp ops.cpp search.cpp)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS array.cpp call.cpp cluster.cpp device.cpp
+  graph.cpp module.cpp ops.cpp search.cpp)
 target_link_libraries(_core PRIVATE nearmost::nearmost)
 nearmost_warnings(_core)
 if(LINUX)

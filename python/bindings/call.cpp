@@ -38,7 +38,7 @@ nb::tuple fields_of(const Stats& stats) {
   return nb::make_tuple(stats.device, stats.variant, stats.path, stats.upload_seconds,
                         stats.compute_seconds, stats.download_seconds, stats.rows_measured,
                         stats.direct_queries, stats.fallback, stats.iterations, stats.hops,
-                        stats.rows_compared, stats.resident);
+                        stats.rows_compared, stats.resident, stats.ef);
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
 // k-means. Arrays reach Python through the call's allocator, so these return only the rest.
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 
 #include "bindings.hpp"
@@ -9,12 +8,10 @@ namespace {
 
 using Outcomes = std::tuple<std::vector<double>, std::vector<int64_t>, std::vector<bool>>;
 
-std::pair<Outcomes, Stats> run_kmeans(const CallOptions& call, const View& data,
-                                      const View* centres, const View* weights, int64_t k,
-                                      std::string_view metric, std::string_view init,
-                                      std::optional<int64_t> max_samples, int64_t n_init,
-                                      int64_t max_iter, double tol, int64_t seed,
-                                      std::string_view path) {
+std::tuple<Outcomes, std::string_view, Stats> run_kmeans(
+    const CallOptions& call, const View& data, const View* centres, const View* weights, int64_t k,
+    std::string_view metric, std::string_view init, std::optional<int64_t> max_samples,
+    int64_t n_init, int64_t max_iter, double tol, int64_t seed, std::string_view path) {
   KMeansOptions options{parse_metric(metric),
                         parse_init(init),
                         array_of(weights),
@@ -33,7 +30,7 @@ std::pair<Outcomes, Stats> run_kmeans(const CallOptions& call, const View& data,
     std::get<1>(outcomes).push_back(outcome.iterations);
     std::get<2>(outcomes).push_back(outcome.converged);
   }
-  return {outcomes, fit.stats};
+  return {outcomes, name_of(fit.metric), fit.stats};
 }
 
 void predict(const CallOptions& call, const View& rows, const View& centres,

@@ -22,4 +22,5 @@ NB_MODULE(_core, module) {
   nearmost::python::bind_ops(module);
   nearmost::python::bind_search(module);
   nearmost::python::bind_cluster(module);
+  nearmost::python::bind_graph(module);
 }

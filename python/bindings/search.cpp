@@ -35,14 +35,10 @@ void bind_search(nb::module_& module) {
              "metric"_a, "p"_a.none(), "k"_a, "include_self"_a, "path"_a, release);
   module.def("search", &search, "call"_a, "index"_a, "queries"_a.none(), "exclude"_a.none(), "k"_a,
              "include_self"_a, "path"_a, release);
-  nb::class_<ExactIndex>(module, "ExactIndex")
-      .def("__init__", &build, "call"_a, "data"_a, "metric"_a, "p"_a.none(), "copy"_a, release)
-      .def_prop_ro("size", &ExactIndex::size)
-      .def_prop_ro("width", &ExactIndex::width)
-      .def_prop_ro("metric", [](const ExactIndex& index) { return name_of(index.metric()); })
-      .def_prop_ro("device", &ExactIndex::device)
-      .def_prop_ro("memory_bytes", &ExactIndex::memory_bytes)
-      .def_prop_ro("stats", [](const ExactIndex& index) { return index.stats(); });
+  nb::class_<ExactIndex> index_class(module, "ExactIndex");
+  index_class.def("__init__", &build, "call"_a, "data"_a, "metric"_a, "p"_a.none(), "copy"_a,
+                  release);
+  bind_index_facts(index_class);
 }
 
 }  // namespace nearmost::python

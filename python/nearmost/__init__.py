@@ -4,6 +4,7 @@ from nearmost._call import Stats, last_stats
 from nearmost._cluster import KMeansFit, kmeans
 from nearmost._core import DeviceError
 from nearmost._devices import Device, absent_backends, device, devices
+from nearmost._graph import GraphIndex
 from nearmost._ops import add, dot, matmul, normalize, pairwise, pool, relu, scale, softmax, topk
 from nearmost._search import ExactIndex, SearchResult, knn
 
@@ -13,6 +14,7 @@ __all__ = [
     "Device",
     "DeviceError",
     "ExactIndex",
+    "GraphIndex",
     "KMeansFit",
     "SearchResult",
     "Stats",

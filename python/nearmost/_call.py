@@ -27,7 +27,7 @@ class Stats(NamedTuple):
     rows_measured: int
     """Distances computed in float64, over all queries."""
     direct_queries: int
-    """Queries that the sieve could not narrow down."""
+    """Queries for which int8 codes were too coarse."""
     fallback: str
     """Why "auto" gave up on a GPU and used the CPU. Empty if it did not."""
     iterations: int = 0
@@ -35,9 +35,11 @@ class Stats(NamedTuple):
     hops: int = 0
     """Nodes of a graph whose links were followed, over all queries."""
     rows_compared: int = 0
-    """Distances computed from codes on those walks."""
+    """Distances computed on those walks."""
     resident: bool = False
     """Whether an index that was searched was already on the device that searched it."""
+    ef: int = 0
+    """The rows that each walk kept."""
 
 
 def last_stats() -> Stats | None:

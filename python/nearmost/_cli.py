@@ -105,6 +105,8 @@ def cluster(
         with ExitStack() as files:
             file = files.enter_context(replacing(output)) if output else None
             rows = read_vectors(data)
+            if rows.ndim != 2:
+                raise ValueError(f"{data} has shape {rows.shape}; pass [rows, width]")
             with progress_bar("Clustering", transient=True) as progress:
                 start = time.perf_counter()
                 fit = nm.kmeans(

@@ -88,7 +88,7 @@ def kmeans(
         integer("seed", seed),
         text("path", path),
     )
-    outcomes, stats = call.run(_core.kmeans, arguments, device, progress)
+    outcomes, metric, stats = call.run(_core.kmeans, arguments, device, progress)
     centers, labels, distances, counts = (call.result(place) for place in range(-4, 0))
     inertia, iterations, converged = (
         np.array(each) if centers.ndim == 3 else each[0] for each in outcomes

@@ -20,7 +20,7 @@ class CallOptions:
 class Stats:
     def fields(
         self,
-    ) -> tuple[str, str, str, float, float, float, int, int, str, int, int, int, bool]: ...
+    ) -> tuple[str, str, str, float, float, float, int, int, str, int, int, int, bool, int]: ...
 
 class DeviceInfo:
     name: str
@@ -38,19 +38,28 @@ class AbsentBackend:
     backend: str
     reason: str
 
-class ExactIndex:
+class _Index:
     size: int
     width: int
     metric: str
     device: str
     memory_bytes: int
     stats: Stats
+
+class ExactIndex(_Index):
     def __init__(self, call: CallOptions, *arguments: Any) -> None: ...
+
+class GraphIndex(_Index): ...
 
 # Each takes the call's options, its views, and then its other arguments.
 knn: Callable[..., Stats]
 search: Callable[..., Stats]
-kmeans: Callable[..., tuple[tuple[list[float], list[int], list[bool]], Stats]]
+build_graph: Callable[..., GraphIndex]
+graph_from_csr: Callable[..., GraphIndex]
+move_graph: Callable[..., GraphIndex]
+search_graph: Callable[..., Stats]
+calibrate: Callable[..., None]
+kmeans: Callable[..., tuple[tuple[list[float], list[int], list[bool]], str, Stats]]
 predict: Callable[..., None]
 add: Callable[..., None]
 dot: Callable[..., None]

@@ -27,7 +27,7 @@ def draw_clusters(figure: Any, rows: Any, fit: KMeansFit, name: str) -> None:
 
     shown = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_ROWS)).astype(np.int64)
     sample = rows[shown].astype(np.float64)
-    if fit.metric.lower() == "cosine":
+    if fit.metric == "cosine":
         sample = normalize(sample, device="cpu")
     centers = fit.centers.astype(np.float64)
     if sample.shape[1] > 2:

@@ -70,48 +70,16 @@ def knn(
     arrays = {"queries": queries, "exclude": exclude, "data": given("data", data)}
     call = Call(arrays, framework_of(data) if queries is None else None)
     arguments = (*call.views, *formula(metric, p), *_settings(k, include_self, path))
-    return _result(call, call.run(_core.knn, arguments, device, progress))
+    return result_of(call, call.run(_core.knn, arguments, device, progress))
 
 
-class ExactIndex:
-    """Rows encoded once, on one device, for many exact searches from any number of threads.
+class Index:
+    """What every kind of index has."""
 
-    Args:
-        data, metric, p, device, progress: As for `knn`. A row's id is its number.
-        copy: If False the rows are borrowed where possible, and must then not change.
-    """
-
-    def __init__(
-        self,
-        data: Any,
-        *,
-        metric: str = "euclidean",
-        p: float | None = None,
-        copy: bool = True,
-        device: DeviceLike = None,
-        progress: ProgressLike = None,
-    ) -> None:
-        call = Call({"data": given("data", data)})
-        arguments = (*call.views, *formula(metric, p), flag("copy", copy))
-        self._index = call.run(_core.ExactIndex, arguments, device, progress)
+    def _hold(self, index: _core.ExactIndex | _core.GraphIndex, call: Call, is_copy: bool) -> None:
+        self._index = index
         self._home = call.home
-        self._borrowed = None if copy else call.views
-
-    def search(
-        self,
-        queries: Any = None,
-        k: int = 10,
-        *,
-        exclude: Any = None,
-        include_self: bool = False,
-        path: str = "auto",
-        device: DeviceLike = None,
-        progress: ProgressLike = None,
-    ) -> SearchResult:
-        """As `knn`. It runs on the index's device, and `device` may name no other."""
-        call = Call({"queries": queries, "exclude": exclude}, self._home)
-        arguments = (self._index, *call.views, *_settings(k, include_self, path))
-        return _result(call, call.run(_core.search, arguments, device, progress))
+        self._borrowed = None if is_copy else call.views[0]
 
     def __len__(self) -> int:
         return self._index.size
@@ -139,12 +107,51 @@ class ExactIndex:
         return Stats(*self._index.stats.fields())
 
     def __repr__(self) -> str:
-        return f"<ExactIndex of {len(self)} x {self.width}, {self.metric}, on {self.device}>"
+        return f"<{type(self).__name__} of {len(self)} x {self.width}, {self.metric}, on {self.device}>"
+
+
+class ExactIndex(Index):
+    """Rows encoded once, on one device, for many exact searches from any number of threads.
+
+    Args:
+        data, metric, p, device, progress: As for `knn`. A row's id is its number.
+        copy: If False the rows are borrowed where possible, and must then not change.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        metric: str = "euclidean",
+        p: float | None = None,
+        copy: bool = True,
+        device: DeviceLike = None,
+        progress: ProgressLike = None,
+    ) -> None:
+        call = Call({"data": given("data", data)})
+        arguments = (*call.views, *formula(metric, p), flag("copy", copy))
+        self._hold(call.run(_core.ExactIndex, arguments, device, progress), call, copy)
+
+    def search(
+        self,
+        queries: Any = None,
+        k: int = 10,
+        *,
+        exclude: Any = None,
+        include_self: bool = False,
+        path: str = "auto",
+        device: DeviceLike = None,
+        progress: ProgressLike = None,
+    ) -> SearchResult:
+        """As `knn`. It runs on the index's device, and `device` may name no other."""
+        call = Call({"queries": queries, "exclude": exclude}, self._home)
+        arguments = (self._index, *call.views, *_settings(k, include_self, path))
+        return result_of(call, call.run(_core.search, arguments, device, progress))
 
 
 def _settings(k: int, include_self: bool, path: str) -> tuple[int, bool, str]:
     return integer("k", k), flag("include_self", include_self), text("path", path)
 
 
-def _result(call: Call, stats: _core.Stats) -> SearchResult:
+def result_of(call: Call, stats: _core.Stats) -> SearchResult:
     return SearchResult(call.result(-2), call.result(-1), stats)

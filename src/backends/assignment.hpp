@@ -430,6 +430,8 @@ struct Residuals {
   double* costs = nullptr;
   bool in_frame_units = true;  ///< so that no cost overflows, or their sum
   bool keeps_lesser = false;   ///< of the cost that is there and the new one
+  /// A weighted float64 mean of one row can be a last bit off it. If set, that costs nothing.
+  bool forgives_rounding = false;
   void* distances = nullptr;
   bool squares_distances = false;
   uint64_t* counts = nullptr;  ///< by centre number; added to
@@ -447,7 +449,11 @@ struct Residuals {
     double cost = frame.metric == Metric::euclidean ? distance * unit * (distance * unit)
                                                     : distance * unit * unit;
     // A centre made of one row is this near it under cosine, being rounded to unit length.
-    const bool is_same = frame.metric == Metric::cosine && distance < 0x1p-44;
+    const bool is_same = frame.metric == Metric::cosine
+                             ? distance < 0x1p-44
+                             : forgives_rounding && assignment.is_float64() &&
+                                   !all_within(assignment.rows.values.row<double>(number),
+                                               frame.width, distance * 0x1p46);
     if (in_frame_units) cost = is_same ? 0 : smaller(cost, 0x1p960);
     costs[number] = keeps_lesser ? smaller(cost, costs[number]) : cost;
   }

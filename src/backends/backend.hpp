@@ -10,11 +10,13 @@
 #include "backends/batch.hpp"
 #include "backends/centroids.hpp"
 #include "backends/encoding.hpp"
+#include "backends/linking.hpp"
 #include "backends/maps.hpp"
 #include "backends/pairs.hpp"
 #include "backends/pooling.hpp"
 #include "backends/ranking.hpp"
 #include "backends/seeding.hpp"
+#include "backends/walking.hpp"
 #include "core/matrix.hpp"
 #include "nearmost/array.hpp"
 #include "nearmost/call.hpp"
@@ -47,6 +49,11 @@ struct Traits {
   bool tiles_take_any_strides;  ///< whether `pairwise` reads a transposed matrix in place
   int64_t uncrowded_sums;       ///< `tally` is quicker with copies of fewer sums than this
   double listing_cost;          ///< of assigning a listed row, over that of one in its turn
+  int64_t memory_queries;  ///< reading codes takes as long as sieving them for this many queries
+  int64_t partition_rows;  ///< a graph's neighbours are sought among about this many
+  int64_t walkers;         ///< walks at a time
+  int64_t most_breadth;    ///< how many of them one query can use
+  double walk_rate;        ///< bytes of rows a second, for each, roughly
 };
 
 struct Conversion {
@@ -167,6 +174,12 @@ class Queue {
   virtual void add_up(const Costs& costs, double* totals) = 0;
   /// Picks at least one centre in each problem that wants any.
   virtual void pick(const Picking& picking) = 0;
+
+  /// Equal rows get equal numbers.
+  virtual void fingerprint(const Matrix& rows, uint64_t* prints) = 0;
+  virtual void link(const Linking& linking) = 0;
+  virtual void encode_nodes(const NodeCodes& codes, const Side& rows) = 0;
+  virtual void walk(const Walk& walk, const Batch& batch) = 0;
 };
 
 /// Lets the caller stop or watch a primitive that runs on its thread. It may throw.

@@ -17,6 +17,8 @@ struct Status {
   uint64_t first_bad_id = kNone;         ///< the lowest id whose row is not finite
   uint64_t rows_measured = 0;
   uint64_t overflowed = 0;
+  uint64_t hops = 0;
+  uint64_t rows_compared = 0;
 };
 
 /// One list for each query. A count goes on past the capacity; the items do not.
@@ -44,7 +46,7 @@ struct alignas(16) Ranked {
 
 /// The ids that a query may not return, by the query's number in the whole call.
 struct Exclusions {
-  Matrix ids;              ///< int64; may have no columns
+  Matrix ids{};            ///< int64; may have no columns
   int64_t own_first = -1;  ///< if not negative, query i is the row with id `own_first + i`
 
   NEARMOST_SHARED int64_t per_query() const { return ids.width + (own_first >= 0 ? 1 : 0); }
@@ -162,7 +164,7 @@ struct RowChoice {
 /// line.
 struct Report {
   void* distances = nullptr;  ///< may be null
-  int64_t* ids = nullptr;
+  int64_t* ids = nullptr;     ///< may be null
   int64_t stride = 0;
   int64_t first_column = 0;
   int64_t columns = 0;
@@ -172,7 +174,7 @@ struct Report {
     const Neighbor neighbor =
         column < batch.k ? batch.best[query * batch.k + column] : Neighbor::none();
     const int64_t place = batch.queries[query] * stride + first_column + column;
-    ids[place] = static_cast<int64_t>(neighbor.id);
+    if (ids != nullptr) ids[place] = static_cast<int64_t>(neighbor.id);
     if (distances == nullptr) return;
     if (batch.float64_result) {
       static_cast<double*>(distances)[place] = neighbor.distance();

@@ -175,7 +175,11 @@ struct CentreUpdate {
     const float shift = static_cast<float>(sqrt(change.squared) + rounding) * kUp + kLeastRadius;
     if (crew.member() == 0) shifts[number] = is_empty ? kEmptyShift : (change.is_any ? shift : 0);
     if (!change.is_any) return {.empty = is_empty ? 1U : 0U};
-    return {movement_of(change.squared, tolerances[problem]), from_bits<uint32_t>(shift)};
+    // Labels can change for ever among centres that cosine cannot tell apart.
+    const bool is_noise = frame.metric == Metric::cosine &&
+                          change.squared < noise_of(frame) * frame.unit * frame.unit;
+    return {is_noise ? 0 : movement_of(change.squared, tolerances[problem]),
+            from_bits<uint32_t>(shift)};
   }
 
   template <class Row, class Crew>

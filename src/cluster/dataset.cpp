@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <queue>
 
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
@@ -12,39 +12,35 @@
 namespace nearmost {
 namespace {
 
-/// Floyd's method, which draws only `count` numbers.
-void choose_evenly(int64_t first, int64_t rows, int64_t count, Random random,
-                   std::vector<int64_t>& chosen) {
-  std::vector<bool> is_taken(rows);
-  const auto start = std::ssize(chosen);
-  for (int64_t last = rows - count; last < rows; ++last) {
-    const int64_t drawn = random.at(last).below(last + 1);
-    const int64_t row = is_taken[drawn] ? last : drawn;
-    is_taken[row] = true;
-    chosen.push_back(first + row);
+constexpr int64_t kCheckpointRows = 65536;
+
+std::vector<int64_t> list_taken(Call& call, const std::vector<bool>& is_taken) {
+  std::vector<int64_t> rows;
+  for (int64_t row = 0; row < std::ssize(is_taken); ++row) {
+    if (is_taken[row]) rows.push_back(row);
+    if (row % kCheckpointRows == 0) call.advance(0);
   }
-  std::sort(chosen.begin() + start, chosen.end());
+  return rows;
 }
 
 /// Each row waits a random time, at the rate of its weight, and the first to finish are taken.
-void choose_by_race(int64_t first, std::span<const double> rates, int64_t count, Random random,
-                    std::vector<int64_t>& chosen) {
-  std::vector<std::pair<double, int64_t>> times;
+std::vector<int64_t> choose_by_race(Call& call, std::span<const double> rates, int64_t count,
+                                    Random random) {
+  std::priority_queue<std::pair<double, int64_t>> leaders;
+  std::vector<bool> is_taken(rates.size());
   for (int64_t row = 0; row < std::ssize(rates); ++row) {
-    const double wait = -std::log1p(-random.at(row).uniform());
-    times.emplace_back(rates[row] > 0 ? wait / rates[row] : kInfinity, first + row);
+    if (row % kCheckpointRows == 0) call.advance(0);
+    const double time =
+        rates[row] > 0 ? -std::log1p(-random.at(row).uniform()) / rates[row] : kInfinity;
+    if (row >= count) {
+      if (time >= leaders.top().first) continue;
+      is_taken[leaders.top().second] = false;
+      leaders.pop();
+    }
+    leaders.emplace(time, row);
+    is_taken[row] = true;
   }
-  std::nth_element(times.begin(), times.begin() + count - 1, times.end());
-  const auto start = std::ssize(chosen);
-  for (int64_t i = 0; i < count; ++i) chosen.push_back(times[i].second);
-  std::sort(chosen.begin() + start, chosen.end());
-}
-
-Resident gather(Call& call, const Matrix& rows, const Selection& selection) {
-  Buffer copy =
-      call.queue().allocate(bytes_of({selection.count, rows.width}, rows.dtype), Use::scratch);
-  call.queue().convert({rows, selection, copy.get(), rows.dtype, rows.width});
-  return {{copy.get(), rows.dtype, selection.count, rows.width, rows.width}, copy};
+  return list_taken(call, is_taken);
 }
 
 Matrix weights_column(const Dataset& data) {
@@ -92,6 +88,17 @@ void add_weights(Call& call, Dataset& data, const Resident& weights) {
   data.least_weight = range.smallest * data.weights.scale;
 }
 
+// Floyd's method, which draws only `count` numbers.
+std::vector<int64_t> choose_evenly(Call& call, int64_t rows, int64_t count, Random random) {
+  std::vector<bool> is_taken(rows);
+  for (int64_t last = rows - count; last < rows; ++last) {
+    const int64_t drawn = random.at(last).below(last + 1);
+    is_taken[is_taken[drawn] ? last : drawn] = true;
+    if (last % kCheckpointRows == 0) call.advance(0);
+  }
+  return list_taken(call, is_taken);
+}
+
 std::vector<int64_t> choose_rows(Call& call, const Dataset& data, int64_t count, Random random,
                                  bool by_weight) {
   const Points& rows = data.rows;
@@ -101,13 +108,11 @@ std::vector<int64_t> choose_rows(Call& call, const Dataset& data, int64_t count,
   std::vector<int64_t> chosen;
   for (int64_t problem = 0; problem < rows.problems; ++problem) {
     const int64_t first = rows.number(problem, 0);
-    if (rates.empty()) {
-      choose_evenly(first, rows.count, count, random.at(problem), chosen);
-    } else {
-      choose_by_race(first, std::span(rates).subspan(first, rows.count), count, random.at(problem),
-                     chosen);
-    }
-    call.advance(0);
+    const std::vector<int64_t> taken =
+        rates.empty() ? choose_evenly(call, rows.count, count, random.at(problem))
+                      : choose_by_race(call, std::span(rates).subspan(first, rows.count), count,
+                                       random.at(problem));
+    for (const int64_t row : taken) chosen.push_back(first + row);
   }
   return chosen;
 }
@@ -133,6 +138,7 @@ Centres::Centres(const Dataset& data, Resident values)
       owner_(std::move(values.owner)) {}
 
 void Centres::copy_rows(Call& call, const Matrix& rows, const std::vector<int64_t>& sources) {
+  points_.live = nullptr;
   const auto on_device = call.upload(sources);
   call.queue().update_centres({.centres = points_, .rows = rows, .sources = on_device.get()});
 }

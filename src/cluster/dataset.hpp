@@ -29,6 +29,9 @@ Dataset make_dataset(Call& call, std::string_view name, const Resident& rows, in
 /// `weights` are dense float64, by row number. Throws if one is negative or not finite.
 void add_weights(Call& call, Dataset& data, const Resident& weights);
 
+/// `count` different numbers below `rows`, in order.
+std::vector<int64_t> choose_evenly(Call& call, int64_t rows, int64_t count, Random random);
+
 /// `count` different rows of each problem, by number and in order. A row's chance is in proportion
 /// to its weight if `by_weight`, and else equal; a row that weighs nothing is taken last.
 std::vector<int64_t> choose_rows(Call& call, const Dataset& data, int64_t count, Random random,
@@ -46,13 +49,14 @@ class Centres {
   Centres(const Dataset& data, Resident values);
 
   const Points& points() const { return points_; }
+  Resident values() const { return {points_.values, owner_}; }
   int64_t count() const { return points_.count; }
 
   /// Makes centre i a copy of row `sources[i]`, unless that is -1. Under cosine the copy has unit
   /// length.
   void copy_rows(Call& call, const Matrix& rows, const std::vector<int64_t>& sources);
 
-  /// Lets only the first few centres of each problem take part.
+  /// Lets only the first few centres of each problem take part, until any is next copied.
   void set_live(Call& call, const std::vector<int32_t>& live);
 
  private:

@@ -31,7 +31,10 @@ std::optional<Assigning> kernel_for(Path asked, const Points& rows, int64_t k,
   if (asked == Path::direct) return std::nullopt;
   const double terms = static_cast<double>(rows.values.count) * static_cast<double>(k * width);
   const bool is_small = k <= kTileRows && terms <= static_cast<double>(traits.small_job) / 8;
-  return k <= kFewCentres || is_small ? Assigning::exhaustive : Assigning::sieve;
+  // The sieve pads each problem to a tile of rows and one of centres.
+  const bool is_mostly_padding = rows.count * k <= 4 * int64_t{kTileRows};
+  return k <= kFewCentres || is_small || is_mostly_padding ? Assigning::exhaustive
+                                                           : Assigning::sieve;
 }
 
 }  // namespace
@@ -66,8 +69,8 @@ PoolPlan plan_pool(int64_t rows, int64_t k) {
 FixedPoint fixed_point_for(const Dataset& data) {
   // Below these, float64 cannot scale a value or hold what is left of it.
   constexpr int kLargestScalePower = 1022;
-  constexpr int kMostBits = 1060;
-  constexpr int kLargestOnePower = 900;
+  constexpr int kMostBits = 1124;
+  constexpr int kLargestOnePower = 958;
   // A unit row's values are kept down to this, which is far less than a centre's rounding.
   constexpr Range kUnitRows{0x1p-12, 1};
   constexpr int kProductBits = 8;  // beyond a value's own, for its product with a weight

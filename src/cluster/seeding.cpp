@@ -8,7 +8,7 @@ namespace {
 
 using Picks = std::vector<std::vector<int64_t>>;
 
-/// Lowers each row's cost to that of its nearest pick. A problem with none takes its `first` again.
+/// Lowers each row's cost to that of its nearest pick. A problem with none takes its first again.
 void meet_picks(Call& call, const Dataset& data, Assigner& assigner, const Picks& picks,
                 const Picks& all, const Residuals& residuals) {
   std::vector<int32_t> live;
@@ -44,9 +44,8 @@ void seed_greedily(Call& call, const Dataset& data, Assigner& assigner, Centres&
     for (int64_t problem = 0; problem < problems; ++problem) {
       std::vector<int64_t>& numbers = all[problem];
       numbers.insert(numbers.end(), picks[problem].begin(), picks[problem].end());
-      if (picks[problem].empty())
-        numbers.resize(k, numbers.empty() ? data.rows.number(problem, 0) : numbers.front());
-      wanted[problem] = static_cast<int32_t>(k - std::ssize(numbers));
+      if (numbers.empty()) numbers.push_back(data.rows.number(problem, 0));
+      wanted[problem] = picks[problem].empty() ? 0 : static_cast<int32_t>(k - std::ssize(numbers));
     }
     if (std::count(wanted.begin(), wanted.end(), 0) == problems) break;
     meet_picks(call, data, assigner, picks, all,
@@ -54,8 +53,15 @@ void seed_greedily(Call& call, const Dataset& data, Assigner& assigner, Centres&
     call.advance(0);
   }
   std::vector<int64_t> sources;
-  for (const auto& numbers : all) sources.insert(sources.end(), numbers.begin(), numbers.end());
+  std::vector<int32_t> live;
+  for (const auto& numbers : all) {
+    sources.insert(sources.end(), numbers.begin(), numbers.end());
+    sources.insert(sources.end(), k - numbers.size(), numbers.front());
+    live.push_back(static_cast<int32_t>(numbers.size()));
+  }
   centres.copy_rows(call, data.rows.values, sources);
+  // The spares would tie with the first for every one of its rows, and lose.
+  if (std::count(live.begin(), live.end(), k) < problems) centres.set_live(call, live);
 }
 
 void seed_at_random(Call& call, const Dataset& data, Centres& centres, Random random) {
@@ -76,7 +82,8 @@ std::vector<bool> Reseeder::reseed(const std::vector<Census>& census, const floa
   if (std::all_of(census.begin(), census.end(), [](const Census& one) { return one.empty == 0; }))
     return is_reseeded;
 
-  assigner.measure(centres, {.costs = costs_.values()});
+  assigner.measure(
+      centres, {.costs = costs_.values(), .forgives_rounding = data_.weights.values != nullptr});
   const std::vector<double> totals = costs_.totals();
   std::vector<int32_t> wanted(problems);
   for (int64_t problem = 0; problem < problems; ++problem) {
@@ -98,7 +105,8 @@ std::vector<bool> Reseeder::reseed(const std::vector<Census>& census, const floa
     }
     is_reseeded[problem] = !picks[problem].empty();
   }
-  centres.copy_rows(call_, data_.rows.values, sources);
+  if (std::find(is_reseeded.begin(), is_reseeded.end(), true) != is_reseeded.end())
+    centres.copy_rows(call_, data_.rows.values, sources);
   return is_reseeded;
 }
 

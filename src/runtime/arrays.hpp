@@ -24,6 +24,14 @@ Input input_of(std::string_view name, const ArrayView& array);
 /// Throws unless it has one axis or two.
 Input rows_of(std::string_view name, const ArrayView& array);
 
+inline ArrayView view_of(const Matrix& matrix, Memory memory) {
+  return {matrix.data,
+          matrix.dtype,
+          {matrix.count, matrix.width},
+          {matrix.stride, matrix.column_stride},
+          memory};
+}
+
 /// Whether the ranges of addresses that two arrays span meet.
 bool may_overlap(const ArrayView& a, const ArrayView& b);
 

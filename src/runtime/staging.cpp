@@ -93,6 +93,17 @@ Resident copy_of(Call& call, const Input& input, DType dtype, Use use) {
   return resident;
 }
 
+Resident gather(Call& call, const Matrix& rows, const Selection& selection) {
+  Buffer copy =
+      call.queue().allocate(bytes_of({selection.count, rows.width}, rows.dtype), Use::scratch);
+  call.queue().convert({rows, selection, copy.get(), rows.dtype, rows.width});
+  return {{copy.get(), rows.dtype, selection.count, rows.width, rows.width}, copy};
+}
+
+Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numbers) {
+  return gather(call, rows, Selection{0, std::ssize(numbers), call.upload(numbers).get()});
+}
+
 void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes) {
   for (int64_t done = 0; done < bytes; done += kPieceBytes) {
     mover.copy(static_cast<char*>(to) + done, static_cast<const char*>(from) + done,

@@ -20,6 +20,10 @@ Resident borrow(Call& call, const Input& input, DType dtype, Use use);
 /// Always a dense copy.
 Resident copy_of(Call& call, const Input& input, DType dtype, Use use);
 
+/// Some rows of a matrix that is on the call's device, as scratch.
+Resident gather(Call& call, const Matrix& rows, const Selection& selection);
+Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numbers);
+
 [[noreturn]] void refuse_non_finite(std::string_view which_row);
 [[noreturn]] void refuse_non_finite(std::string_view name, uint64_t row);
 

@@ -6,17 +6,14 @@
 
 #include <algorithm>
 
-#include "runtime/staging.hpp"
 #include "search/plan.hpp"
-#include "search/workspace.hpp"
+#include "search/searcher.hpp"
 
 namespace nearmost {
 namespace {
 
 // One launch is kept to about this long, so that the caller can stop between two.
 constexpr double kLaunchSeconds = 0.1;
-// If the sieve fails more than this share of the queries so far, the rest do not try it.
-constexpr double kMostOverflow = 0.75;
 
 struct InspectedQueries {
   Matrix rows;
@@ -136,88 +133,6 @@ class Sweep {
   int64_t rows_;
   std::optional<int64_t> queries_done_;
   int64_t rows_seen_ = 0;
-};
-
-/// Takes queries through a path in batches, and keeps count.
-class Searcher {
- public:
-  Searcher(Call& call, const ExactSearch& search, int64_t rows)
-      : call_(call), search_(search), rows_(rows), on_device_(call.make_status()) {}
-
-  Problem problem(int64_t queries) const {
-    const int64_t k = std::clamp<int64_t>(rows_, 1, search_.report.columns);
-    return {queries,
-            rows_,
-            search_.queries.width,
-            k,
-            search_.exclusions.per_query(),
-            search_.formula.metric};
-  }
-
-  /// `fill(plan, batch)` finds a batch's best rows. Returns how many queries were taken, which is
-  /// fewer than all if the sieve is seen not to pay.
-  template <class Fill>
-  int64_t run(Path path, Selection queries, const Fill& fill) {
-    if (queries.count == 0) return 0;
-    const Problem shape = problem(queries.count);
-    const Plan plan = plan_for(path, shape, call_.traits());
-    Workspace workspace(call_, plan, settings(shape.k));
-    if (path == Path::sieve) overflowed_ = call_.allocate<int64_t>(queries.count, Use::lists);
-    Report report = search_.report;
-    report.overflowed = overflowed_.get();
-
-    int64_t taken = 0;
-    while (taken < queries.count && (path != Path::sieve || is_sieve_paying(taken))) {
-      const int64_t count = std::min(plan.batch_queries, queries.count - taken);
-      const Batch& batch =
-          workspace.start(search_.queries, {queries.first + taken, count, queries.listed});
-      fill(plan, batch);
-      call_.queue().report(batch, report);
-      read_status();
-      taken += count;
-      taken_ += count;
-    }
-    return taken;
-  }
-
-  Selection overflowed() const {
-    return {0, static_cast<int64_t>(status_.overflowed), overflowed_.get()};
-  }
-  int64_t queries_done() const { return taken_ - overflowed().count; }
-
- private:
-  Batch settings(int64_t k) const {
-    Batch batch;
-    batch.k = k;
-    batch.formula = search_.formula;
-    batch.float64_result = search_.float64_result;
-    batch.exclusions = search_.exclusions;
-    batch.padded_width = round_up(search_.queries.width, kColumnPadding);
-    batch.status = on_device_.get();
-    return batch;
-  }
-
-  bool is_sieve_paying(int64_t taken) const {
-    return static_cast<double>(status_.overflowed) <= kMostOverflow * static_cast<double>(taken);
-  }
-
-  void read_status() {
-    const uint64_t measured_before = status_.rows_measured;
-    status_ = Call::read(call_.queue(), on_device_.get());
-    call_.stats().rows_measured += static_cast<int64_t>(status_.rows_measured - measured_before);
-    // A bad query makes every row's distance NaN, so queries are judged first.
-    if (status_.first_bad_converted != Status::kNone)
-      refuse_non_finite(search_.queries_name, status_.first_bad_converted);
-    if (status_.first_bad_id != Status::kNone) refuse_non_finite("data", status_.first_bad_id);
-  }
-
-  Call& call_;
-  const ExactSearch& search_;
-  int64_t rows_;
-  std::shared_ptr<Status> on_device_;
-  std::shared_ptr<int64_t> overflowed_;
-  Status status_;
-  int64_t taken_ = 0;
 };
 
 }  // namespace

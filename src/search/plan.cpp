@@ -16,6 +16,8 @@ constexpr double kPairCost = 32;       // of measuring a pair, besides its colum
 constexpr double kSurvivorCost = 128;  // of listing and ranking a survivor
 constexpr double kSieveSpeedUp = 32;   // of an int8 product over measuring
 
+constexpr int64_t kEntryBytes = sizeof(Survivor) + sizeof(uint32_t) + sizeof(Neighbor);
+
 // Slower growth lists fewer rows in all, and faster growth takes fewer rounds.
 constexpr int64_t kSlowestGrowth = 4;
 constexpr int64_t kFastestGrowth = 48;
@@ -79,7 +81,6 @@ Path path_without_sieve(const Problem& problem, const Traits& traits) {
 }
 
 Plan plan_for(Path path, const Problem& problem, const Traits& traits) {
-  constexpr int64_t kEntryBytes = sizeof(Survivor) + sizeof(uint32_t) + sizeof(Neighbor);
   // Against few rows a batch is over so soon that its fixed costs would show.
   const int64_t enlargement = std::clamp<int64_t>(traits.batch_queries / (problem.rows + 1), 1, 8);
   const int64_t most_queries =
@@ -119,6 +120,30 @@ Plan plan_for(Path path, const Problem& problem, const Traits& traits) {
                            : kMergeStepSeconds * static_cast<double>(problem.k) /
                                  static_cast<double>(batch_queries));
   return {path, batch_queries, capacity, first_round, growth, pair_seconds};
+}
+
+Plan plan_for_lists(bool on_codes, const Problem& problem, int64_t capacity, int64_t most_queries,
+                    const Traits& traits) {
+  const int64_t fitting =
+      traits.scratch_bytes / (bytes_per_query(problem) + capacity * kEntryBytes);
+  const int64_t batch_queries = std::min({problem.queries, most_queries, fitting,
+                                          std::max(traits.batch_queries / 4, 16 * traits.walkers)});
+  return {on_codes ? Path::sieve : Path::direct,
+          std::max<int64_t>(batch_queries, 1),
+          capacity,
+          0,
+          0,
+          0};
+}
+
+double exact_seconds(const Problem& problem, const Traits& traits) {
+  // Each neighbour is listed and measured several times, which takes as long as sieving this many
+  // rows.
+  constexpr int64_t kRowsPerNeighbor = 500;
+  return (static_cast<double>(problem.queries) *
+              static_cast<double>(problem.rows + kRowsPerNeighbor * problem.needed()) +
+          static_cast<double>(traits.memory_queries * problem.rows)) *
+         static_cast<double>(problem.width) * search_cost(problem.metric) / traits.sieve_rate;
 }
 
 std::vector<int64_t> round_ends(const Plan& plan, int64_t units, int64_t unit_rows) {

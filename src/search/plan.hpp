@@ -38,6 +38,14 @@ struct Plan {
 
 Plan plan_for(Path path, const Problem& problem, const Traits& traits);
 
+/// For a search that fills lists of at most `capacity` rows by other means. Only one on codes can
+/// overflow.
+Plan plan_for_lists(bool on_codes, const Problem& problem, int64_t capacity, int64_t most_queries,
+                    const Traits& traits);
+
+/// Roughly, among rows that are encoded.
+double exact_seconds(const Problem& problem, const Traits& traits);
+
 /// Where each round ends, in a segment of `units` runs of `unit_rows` rows.
 std::vector<int64_t> round_ends(const Plan& plan, int64_t units, int64_t unit_rows);
 

@@ -100,6 +100,14 @@ Problem Request::problem() const {
 
 void Request::answer(Call& call, const Matrix& rows, const Segments& segments, Path path,
                      Memory home, SearchResult& result) const {
+  answer(call, rows, home, result, [&](ExactSearch& search) {
+    search.path = path;
+    search_exactly(call, segments, search);
+  });
+}
+
+void Request::answer(Call& call, const Matrix& rows, Memory home, SearchResult& result,
+                     const std::function<void(ExactSearch&)>& find) const {
   const Resident queries =
       queries_ ? borrow(call, *queries_, stored_as(queries_->matrix.dtype), Use::scratch)
                : Resident{rows, nullptr};
@@ -114,13 +122,13 @@ void Request::answer(Call& call, const Matrix& rows, const Segments& segments, P
                      formula_,
                      is_float64,
                      {},
-                     path,
+                     Path::exhaustive,
                      {distances.data(), static_cast<int64_t*>(ids.data()), k_, 0, 1}};
   if (include_self_) measure_own_rows(call, search);
   search.exclusions = {excluded.matrix, queries_ ? -1 : 0};
   search.report.first_column = include_self_ ? 1 : 0;
   search.report.columns = k_ - search.report.first_column;
-  if (search.report.columns > 0) search_exactly(call, segments, search);
+  if (search.report.columns > 0) find(search);
 
   result.distances = distances.deliver();
   result.ids = ids.deliver();

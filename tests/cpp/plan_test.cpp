@@ -20,7 +20,12 @@ constexpr Traits kGpu{32,
                       8192,
                       false,
                       32768,
-                      1.25};
+                      1.25,
+                      170,
+                      1 << 18,
+                      4224,
+                      8,
+                      7e8};
 
 TEST(Plans, RoundsCoverASegmentAndScratchIsBounded) {
   std::mt19937_64 random(1);

@@ -72,6 +72,14 @@ def test_ctrl_c_stops_kmeans(device, init, rng):
     assert nm.kmeans([[0], [1], [5]], 2, device=device).inertia == 0.5
 
 
+def test_ctrl_c_stops_sampling_and_building_a_graph(rng):
+    data = rng.random((30_000_000, 1), np.float32)
+    assert_ctrl_c_stops(
+        lambda: nm.kmeans(data, 4, weights=data[:, 0], max_samples=10**7, device="cpu")
+    )
+    assert_ctrl_c_stops(lambda: nm.GraphIndex(data.reshape(-1, 30), device="cpu"))
+
+
 def test_kmeans_has_the_same_bits_on_any_number_of_threads():
     code = """
     import hashlib, numpy as np, nearmost as nm

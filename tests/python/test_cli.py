@@ -168,5 +168,7 @@ def test_cluster_that_fails_leaves_no_file(run, tmp_path):
     done = run("cluster data.npy -k 51 -o labels.csv --plot c.png")
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "k is 51 but data has 50 rows" in done.stderr
+    (tmp_path / "queries.npy").write_bytes(npy(IMAGES))
+    assert "has shape (50, 4, 3)" in run("cluster queries.npy -k 2 -o labels.csv").stderr
     assert run("cluster data.npy -k 2 --plot c.gif").returncode == 2
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data.npy", "queries.npy"]

@@ -65,7 +65,8 @@ def test_no_nearer_centre_is_ruled_out(variant, rows, metric, k, power):
     np.testing.assert_array_equal(measured.predict(others, device=variant), nearest)
     if (measured.distances[measured.distances != 0] > 1e-37).all():  # within float32's range
         assert_fit(measured, data, metric, weights)
-    assert_next_step(nm.kmeans(data, k, max_iter=4, **options), measured, data, metric, weights)
+    before = nm.kmeans(data, k, max_iter=measured.iterations - 1, **options)
+    assert_next_step(before, measured, data, metric, weights)
 
 
 @QUICK
@@ -214,6 +215,27 @@ def test_fewer_distinct_rows_than_clusters(device, dtype, init, metric, rng):
         assert fit.iterations <= 4
         assert fit.inertia <= (0 if weights is None and metric == "euclidean" else 1e-10)
         assert_fit(fit, data, metric, weights)
+
+
+def test_spare_centres_cost_nothing(device):
+    fit = nm.kmeans(np.arange(100_000, dtype="f4")[:, None] % 3, 10_000, device=device)
+    assert (fit.inertia, fit.converged) == (0, True)
+    assert fit.stats.rows_measured < 10**6
+
+
+def test_rounding_neither_stalls_reseeding_nor_prevents_convergence(device, rng):
+    for _ in range(20):
+        data = rng.standard_normal((33, 16)) * 10.0 ** rng.uniform(-30, 30, (33, 1))
+        fit = nm.kmeans(data, 33, init=0 * data, weights=rng.random(33), tol=0, device=device)
+        assert (fit.counts == 1).all()
+    parallel = 1 + 1e-8 * rng.standard_normal((500, 8))
+    assert nm.kmeans(parallel, 10, metric="cos", device=device).iterations < 5
+
+
+def test_problems_of_a_batch_may_differ_by_any_factor(device, rng):
+    data = rng.uniform(1, 2, (2, 50, 3)) * [[[1e280]], [[1e-280]]]
+    fit = nm.kmeans(data, 1, device=device)
+    assert_close(fit.centers, data.mean(1, keepdims=True))
 
 
 def test_one_seed_gives_the_same_bits_twice(device, rng):

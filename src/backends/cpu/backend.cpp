@@ -53,7 +53,12 @@ class CpuBackend final : public Backend {
             .row_piece = 65536,
             .tiles_take_any_strides = true,
             .uncrowded_sums = 0,
-            .listing_cost = 1};
+            .listing_cost = 1,
+            .memory_queries = 16,
+            .partition_rows = 4096,
+            .walkers = threads,
+            .most_breadth = 1,
+            .walk_rate = 1e10};
   }
 
   DeviceInfo info() const override {

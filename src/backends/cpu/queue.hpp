@@ -55,6 +55,10 @@ class CpuQueue final : public Queue {
   void update_centres(const CentreUpdate& update) override;
   void add_up(const Costs& costs, double* totals) override;
   void pick(const Picking& picking) override;
+  void fingerprint(const Matrix& rows, uint64_t* prints) override;
+  void link(const Linking& linking) override;
+  void encode_nodes(const NodeCodes& codes, const Side& rows) override;
+  void walk(const Walk& walk, const Batch& batch) override;
 
  private:
   void assign_by_sieve(const Assignment& assignment, const Stint& stint);
@@ -116,12 +120,14 @@ inline uint64_t add_to(uint64_t& counter, uint64_t amount) {
   return std::atomic_ref(counter).fetch_add(amount, std::memory_order_relaxed);
 }
 
+/// Returns what was there before.
 template <class Beats>
-void improve(uint64_t& best, uint64_t value, Beats beats) {
+uint64_t improve(uint64_t& best, uint64_t value, Beats beats) {
   const std::atomic_ref shared(best);
   uint64_t seen = shared.load(std::memory_order_relaxed);
   while (beats(value, seen) && !shared.compare_exchange_weak(seen, value)) {
   }
+  return seen;
 }
 
 inline void lower_to(uint64_t& least, uint64_t value) { improve(least, value, std::less()); }

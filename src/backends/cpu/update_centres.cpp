@@ -1,5 +1,6 @@
 // update_centres: one thread to a centre.
 
+#include "backends/cpu/alone.hpp"
 #include "backends/cpu/queue.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -9,19 +10,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
-
-struct Alone {
-  static int size() { return 1; }
-  static int member() { return 0; }
-  template <class T>
-  static T sum(T value) {
-    return value;
-  }
-  template <class T>
-  static T most(T value) {
-    return value;
-  }
-};
 
 /// It is built for each target for the sake of a fused multiply-add.
 template <class Centre>

@@ -40,7 +40,12 @@ class CudaBackend final : public Backend {
             .row_piece = kRowPiece,
             .tiles_take_any_strides = false,
             .uncrowded_sums = 32768,
-            .listing_cost = 1.25};
+            .listing_cost = 1.25,
+            .memory_queries = 170,
+            .partition_rows = 1 << 18,
+            .walkers = gpu_.multiprocessors * 32,
+            .most_breadth = 8,
+            .walk_rate = 7e8};
   }
 
   DeviceInfo info() const override {

@@ -89,6 +89,10 @@ class CudaQueue final : public Queue {
   void update_centres(const CentreUpdate& update) override;
   void add_up(const Costs& costs, double* totals) override;
   void pick(const Picking& picking) override;
+  void fingerprint(const Matrix& rows, uint64_t* prints) override;
+  void link(const Linking& linking) override;
+  void encode_nodes(const NodeCodes& codes, const Side& rows) override;
+  void walk(const Walk& walk, const Batch& batch) override;
 
  private:
   /// Returns the memory that `rows` points into.

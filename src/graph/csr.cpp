@@ -1,0 +1,86 @@
+// Links and entry nodes that a caller gives, checked.
+#include "graph/csr.hpp"
+
+#include <algorithm>
+
+#include "core/element.hpp"
+#include "core/message.hpp"
+#include "nearmost/error.hpp"
+#include "runtime/staging.hpp"
+
+namespace nearmost {
+namespace {
+
+std::vector<int64_t> integers_of(Call& call, std::string_view name, const ArrayView& array) {
+  if (array.size() == 0) return {};
+  if (!is_integer(array.dtype))
+    throw TypeError(message(name, " holds ", name_of(array.dtype), "; pass integers"));
+  const Resident copy = copy_of(call, input_of(name, array), DType::int64, Use::scratch);
+  return call.download(copy.matrix.row<int64_t>(0), array.size());
+}
+
+[[noreturn]] void refuse_node(std::string_view where, int64_t node, int64_t rows) {
+  throw ValueError(message(where, " is ", node, " but there are ", rows,
+                           " rows; pass ids from 0 to ", rows - 1));
+}
+
+}  // namespace
+
+Topology topology_from_csr(Call& call, int64_t rows, const ArrayView& offsets,
+                           const ArrayView& neighbors, int64_t entry) {
+  if (offsets.shape != Shape{rows + 1}) {
+    throw ValueError(message("offsets has shape ", describe(offsets.shape), "; pass ",
+                             describe({rows + 1}), ", one more than the rows"));
+  }
+  if (neighbors.shape.size() != 1)
+    throw ValueError(message("neighbors has shape ", describe(neighbors.shape), "; pass one axis"));
+  if (rows > 0 && (entry < 0 || entry >= rows)) refuse_node("entry", entry, rows);
+
+  LevelLinks level{.offsets = integers_of(call, "offsets", offsets)};
+  const std::vector<int64_t>& starts = level.offsets;
+  const int64_t total = neighbors.shape[0];
+  if (starts[0] != 0)
+    throw ValueError(message("offsets[0] is ", starts[0], "; the first offset must be 0"));
+  for (int64_t i = 1; i <= rows; ++i) {
+    if (starts[i] < starts[i - 1] || starts[i] > total) {
+      throw ValueError(message("offsets[", i, "] is ", starts[i], "; pass one from ", starts[i - 1],
+                               ", the offset before it, to ", total, ", the length of neighbors"));
+    }
+  }
+  if (starts[rows] != total) {
+    throw ValueError(message("offsets[", rows, "] is ", starts[rows], "; the last offset must be ",
+                             total, ", the length of neighbors"));
+  }
+  for (const int64_t node : integers_of(call, "neighbors", neighbors)) {
+    if (node < 0 || node >= rows)
+      refuse_node(message("neighbors[", level.links.size(), "]"), node, rows);
+    level.links.push_back(node);
+  }
+  Topology topology;
+  topology.levels.push_back(std::move(level));
+  if (rows > 0) topology.starts.push_back(entry);
+  return topology;
+}
+
+Entries load_entries(Call& call, const ArrayView& entry, const Shape& query_shape, int64_t rows) {
+  const Shape& shape = entry.shape;
+  const bool has_several = shape.size() == query_shape.size() + 1 && shape.back() > 0 &&
+                           std::equal(query_shape.begin(), query_shape.end(), shape.begin());
+  if (!shape.empty() && shape != query_shape && !has_several) {
+    throw ValueError(message("entry has shape ", describe(shape),
+                             "; pass one id, or one for each query, in shape ",
+                             describe(query_shape), ", or a row of them for each, padded with -1"));
+  }
+  const std::vector<int64_t> nodes = integers_of(call, "entry", entry);
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (nodes[i] >= rows || nodes[i] < (has_several ? -1 : 0))
+      refuse_node(shape.empty() ? "entry" : message("element ", i, " of entry"), nodes[i], rows);
+  }
+  const int64_t width = has_several ? shape.back() : 1;
+  const auto on_device = call.upload(nodes);
+  return {
+      {on_device.get(), DType::int64, std::ssize(nodes) / width, width, shape.empty() ? 0 : width},
+      on_device};
+}
+
+}  // namespace nearmost

@@ -1,0 +1,74 @@
+// Making every node of a level reachable: links to those that have none, and nodes to start from.
+#include "graph/reach.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+
+namespace nearmost {
+namespace {
+
+constexpr int64_t kCheckpointNodes = 65536;
+
+}  // namespace
+
+void adopt_orphans(Call& call, LevelLinks& level) {
+  // Counts stop here, and are never lowered from it: so they may be too high, and never too low.
+  constexpr uint8_t kMany = 255;
+  const int64_t degree = level.degree;
+  const int64_t nodes = std::ssize(level.links) / degree;
+  std::vector<uint8_t> incoming(nodes);
+  for (int64_t node = 0; node < nodes; ++node) {
+    for (const uint32_t target : std::span(&level.links[node * degree], degree)) {
+      if (target != kNoRow) incoming[target] += incoming[target] < kMany ? 1 : 0;
+    }
+    if (node % kCheckpointNodes == 0) call.advance(0);
+  }
+  // A node's first links are its best, and stay.
+  const auto adopt = [&](int64_t orphan, int64_t parent) {
+    for (int64_t place = degree - 1; place >= degree / 2; --place) {
+      uint32_t& link = level.links[parent * degree + place];
+      if (link != kNoRow && incoming[link] <= 2) continue;
+      if (link != kNoRow) --incoming[link];
+      link = orphan;
+      incoming[orphan] = 1;
+      return;
+    }
+  };
+  for (int64_t node = 0; node < nodes; ++node) {
+    for (int64_t place = 0; place < degree && incoming[node] == 0; ++place) {
+      if (const uint32_t parent = level.links[node * degree + place]; parent != kNoRow)
+        adopt(node, parent);
+    }
+  }
+}
+
+std::vector<uint32_t> cover(Call& call, const LevelLinks& level, Random random) {
+  const int64_t nodes = std::ssize(level.links) / level.degree;
+  const auto links_of = [&](int64_t node) {
+    return std::span(&level.links[node * level.degree], level.degree);
+  };
+  // A step that is coprime to the count takes the nodes in an order that owes nothing to theirs.
+  int64_t step = nodes / 3 + random.below(nodes / 3 + 1) + 1;
+  while (std::gcd(step, nodes) != 1) ++step;
+
+  std::vector<uint8_t> is_covered(nodes);
+  std::vector<uint32_t> chosen;
+  for (int64_t turn = 0, node = 0; turn < nodes; ++turn, node = (node + step) % nodes) {
+    if (turn % kCheckpointNodes == 0) call.advance(0);
+    if (is_covered[node] != 0) continue;
+    chosen.push_back(node);
+    for (const uint32_t near : links_of(node)) {
+      if (near != kNoRow) __builtin_prefetch(links_of(near).data());
+    }
+    for (const uint32_t near : links_of(node)) {
+      if (near == kNoRow) continue;
+      is_covered[near] = 1;
+      for (const uint32_t far : links_of(near)) is_covered[far != kNoRow ? far : near] = 1;
+    }
+  }
+  std::sort(chosen.begin(), chosen.end());
+  return chosen;
+}
+
+}  // namespace nearmost

@@ -1,0 +1,17 @@
+// Making every node of a level reachable: links to those that have none, and nodes to start from.
+#pragma once
+
+#include "core/random.hpp"
+#include "graph/topology.hpp"
+#include "runtime/call.hpp"
+
+namespace nearmost {
+
+/// Gives each node that nothing links to a link from its nearest neighbour that can spare one.
+void adopt_orphans(Call& call, LevelLinks& level);
+
+/// Nodes, in order, from which every other is at most two links away. They are spread as the data
+/// is, and no cluster is without one, however far it is from the rest.
+std::vector<uint32_t> cover(Call& call, const LevelLinks& level, Random random);
+
+}  // namespace nearmost
