@@ -20,7 +20,7 @@ target_compile_definitions(nearmost PRIVATE HWY_IS_DEBUG_BUILD=0)
 
 set(cpu ${PROJECT_SOURCE_DIR}/src/backends/cpu)
 foreach(name add_up assign assign_narrow assign_sieve backend convert encode encode_nodes inspect
-             link map_elements map_rows measure measure_labels measure_pairs mirror pairwise pick pool report scan
+             link map_elements map_rows measure measure_labels measure_pairs memory mirror pairwise pick pool report scan
              screen select shortlist sieve sift sort tally targets thread_pool top update_centres
              walk int8/portable)
   target_sources(nearmost PRIVATE ${cpu}/${name}.cpp)

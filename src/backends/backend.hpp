@@ -175,8 +175,8 @@ class Queue {
   /// Picks at least one centre in each problem that wants any.
   virtual void pick(const Picking& picking) = 0;
 
-  /// Equal rows get equal numbers.
-  virtual void fingerprint(const Matrix& rows, uint64_t* prints) = 0;
+  /// Equal rows get equal numbers; `by_direction`, so do exact multiples of a row.
+  virtual void fingerprint(const Matrix& rows, bool by_direction, uint64_t* prints) = 0;
   virtual void link(const Linking& linking) = 0;
   virtual void encode_nodes(const NodeCodes& codes, const Side& rows) = 0;
   virtual void walk(const Walk& walk, const Batch& batch) = 0;

@@ -12,7 +12,7 @@
 namespace nearmost {
 
 inline constexpr int kLargestDegree = 128;
-inline constexpr int kLongestList = 2 * kLargestDegree;
+inline constexpr int kLongestList = 3 * kLargestDegree / 2;
 
 /// Every list is padded with kNoRow.
 struct Linking {

@@ -49,7 +49,6 @@ struct Copies {
 
   const uint32_t* next = nullptr;  ///< by row, with kFollows set on all but the first; may be null
 
-  NEARMOST_SHARED bool is_alone(int64_t row) const { return next == nullptr || next[row] == kEnd; }
   NEARMOST_SHARED bool follows(uint32_t row) const {
     return next != nullptr && next[row] >= kFollows;
   }
@@ -64,11 +63,17 @@ struct NodeCodes {
   Frame frame;
   double inverse_scale = 0;
   int8_t* codes = nullptr;  ///< [row][bytes]; null if walks read the rows
+  /// By row: whether its code makes it seem nearer than it is, being clipped or under cosine zero.
+  uint8_t* doubtful = nullptr;
 
   NEARMOST_SHARED int64_t bytes() const { return round_up(frame.width, kColumnPadding); }
 
   NEARMOST_SHARED float level_of(double value, double weight, int64_t column) const {
     return static_cast<float>((value * weight - frame.centre[column]) * frame.unit * inverse_scale);
+  }
+
+  NEARMOST_SHARED static bool is_clipped(float level) {
+    return !(fabsf(level) < kLargestRowCode + 1);
   }
 
   /// NaN becomes a code too.
@@ -136,15 +141,23 @@ struct QueryCode {
       weight = is_dot ? kLargestRowCode / crew.most(peak)
                       : inverse_norm(crew.sum(squares), values, frame.width);
     }
+    const auto level_at = [&](int64_t column) {
+      return is_dot ? static_cast<float>(values[column] * weight)
+                    : codes.level_of(values[column], weight, column);
+    };
     int squares = 0;
-    float clipped = 0;
-    for (int64_t column = crew.member(); column < codes.bytes(); column += crew.size()) {
-      const float level = is_dot ? static_cast<float>(values[column] * weight)
-                                 : codes.level_of(values[column], weight, column);
-      const int rounded = NodeCodes::code_of(level);
-      const float excess = fabsf(level) - kLargestRowCode;
+    int is_clipped = 0;
+    for (int64_t column = crew.member(), end = codes.bytes(); column < end; column += crew.size()) {
+      const int rounded = NodeCodes::code_of(level_at(column));
       code[column] = static_cast<Code>(rounded);
       squares += rounded * rounded;
+      is_clipped |= NodeCodes::is_clipped(level_at(column)) ? 1 : 0;
+    }
+    // In a loop of its own, this sum does not keep the first from vectorising.
+    float clipped = 0;
+    for (int64_t column = crew.member(); is_clipped != 0 && column < frame.width;
+         column += crew.size()) {
+      const float excess = fabsf(level_at(column)) - kLargestRowCode;
       clipped += excess < 0 ? 0 : excess * excess;
     }
     return {is_dot, crew.sum(squares), crew.sum(clipped)};
@@ -167,7 +180,7 @@ struct QueryCode {
 };
 
 /// What a query that is itself a row of the graph does with its own node. One that starts there has
-/// that row's number, and one that is held out excludes it.
+/// that row's number, and one that is held out excludes it first.
 enum class OwnNode : uint8_t { none, starts, is_held_out };
 
 /// Fills a batch's `chosen` with each query's finalists. On codes, a query for which they are too
@@ -176,7 +189,8 @@ struct Walk {
   GraphView graph;
   bool on_codes = false;
   int beam = 0;
-  int breadth = 1;  ///< nodes expanded at a time, where a device can spread a walk
+  int upper_beam = 0;  ///< at the levels above the lowest; no wider
+  int breadth = 1;     ///< nodes expanded at a time, where a device can spread a walk
   OwnNode own = OwnNode::none;
   /// int64 rows, by the query's number and padded with -1. With no columns, the levels above find
   /// them.
@@ -192,13 +206,10 @@ struct Walk {
                              : graph.starts[i];
   }
 
-  NEARMOST_SHARED int beam_at(int level) const { return level == 0 ? beam : larger(beam / 6, 4); }
+  NEARMOST_SHARED int beam_at(int level) const { return level == 0 ? beam : upper_beam; }
 
-  /// A row with copies is still there when one is taken away.
   NEARMOST_SHARED uint32_t held_out(const Batch& batch, int64_t number) const {
-    if (own != OwnNode::is_held_out) return kNoRow;
-    const int64_t row = *batch.exclusions.ids.row<int64_t>(number);
-    return graph.copies.is_alone(row) ? row : kNoRow;
+    return own == OwnNode::is_held_out ? *batch.exclusions.ids.row<int64_t>(number) : kNoRow;
   }
 
   /// The length of a query's list, which copies lengthen.
@@ -206,38 +217,51 @@ struct Walk {
     return beam + (graph.copies.next != nullptr ? 4 * needed : 0);
   }
 
-  /// Lists those of a finished beam that could be among the nearest, for all that its keys can
-  /// tell.
   NEARMOST_SHARED void conclude(const Batch& batch, int64_t query, const Waypoint* points,
                                 int count, const QueryCode& code) const {
     if (count == 0) return;
-    const int64_t width = graph.rows.width;
-    if (on_codes && count == beam && code.is_too_coarse(points[0], points[count - 1], width)) {
+    const bool is_coarse = on_codes && count == beam &&
+                           code.is_too_coarse(points[0], points[count - 1], graph.rows.width);
+    if (is_coarse || !list_finalists(batch, query, points, count, code))
       batch.survivors.counts[query] = batch.survivors.capacity + 1;
-      return;
-    }
+  }
+
+ private:
+  /// Lists those of a finished beam that could be among the nearest, for all that its keys can
+  /// tell. False if codes cannot tell apart so many rows with copies that there is no room for
+  /// them.
+  NEARMOST_SHARED bool list_finalists(const Batch& batch, int64_t query, const Waypoint* points,
+                                      int count, const QueryCode& code) const {
     const int64_t needed = batch.needed();
-    // A follower is in the beam only as an entry, and its first lists it.
-    const int64_t spare =
-        graph.copies.next == nullptr ? 0 : entries.width + (own == OwnNode::starts ? 1 : 0);
-    const uint32_t last = points[smaller<int64_t>(needed + spare, count) - 1].key();
-    const float slack = on_codes ? 3 * code.noise(last, width) : 0;
     uint32_t* chosen = batch.chosen.of(query);
     uint32_t listed = 0;
+    int64_t trusted = 0;
     int64_t room = most_finalists(needed) - beam;
+    uint32_t last = ~0U;
+    float slack = 0;
     for (int i = 0; i < count; ++i) {
       const uint32_t key = points[i].key();
       if (key > last && static_cast<float>(key - last) > slack) break;
-      uint32_t row = points[i].node();
-      if (graph.copies.follows(row)) continue;
-      chosen[listed++] = row;
-      for (int64_t copy = 1; copy < needed && room > 0; ++copy, --room) {
-        row = graph.copies.after(row);
-        if (row == Copies::kEnd) break;
+      const uint32_t first = points[i].node();
+      // A follower is in the beam only as an entry, and its first lists it.
+      if (graph.copies.follows(first)) continue;
+      chosen[listed++] = first;
+      int64_t rows = 1;
+      for (uint32_t row = graph.copies.after(first); row != Copies::kEnd && rows < needed;
+           row = graph.copies.after(row), ++rows) {
+        if (room == 0 && on_codes) return false;
+        if (room == 0) break;
         chosen[listed++] = row;
+        --room;
       }
+      if (trusted >= needed || (on_codes && graph.codes.doubtful[first] != 0)) continue;
+      trusted += rows;
+      if (trusted < needed) continue;
+      last = key;
+      slack = on_codes ? 3 * code.noise(key, graph.rows.width) : 0;
     }
     batch.chosen.counts[query] = listed;
+    return true;
   }
 };
 

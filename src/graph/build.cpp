@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
+#include <cmath>
 
 #include "graph/lists.hpp"
 #include "graph/reach.hpp"
@@ -17,15 +17,18 @@ namespace nearmost {
 namespace {
 
 // Comparing a query with this many nodes costs no more than walking one more level.
-constexpr int64_t kMostStarts = 96;
+constexpr int64_t kMostStarts = 48;
 // Longer lists give pruning more to choose from, and take longer to find.
-constexpr int kListPerLink = 2;
+constexpr double kListPerLink = 1.5;
+// The levels above the lowest need only lead near, and have half its links, down to this many.
+constexpr int kSmallestUpperDegree = 12;
 
 /// Chains equal rows, as Copies has them, and returns the first of each. Rows are taken for equal
 /// if their 64-bit fingerprints are.
-std::vector<uint32_t> chain_copies(Call& call, const Matrix& rows, std::vector<uint32_t>& copies) {
+std::vector<uint32_t> chain_copies(Call& call, const Matrix& rows, Metric metric,
+                                   std::vector<uint32_t>& copies) {
   const auto on_device = call.allocate<uint64_t>(rows.count, Use::scratch);
-  call.queue().fingerprint(rows, on_device.get());
+  call.queue().fingerprint(rows, metric == Metric::cosine, on_device.get());
   const std::vector<uint64_t> prints = call.download(on_device.get(), rows.count);
   std::vector<uint32_t> latest(std::bit_ceil<uint64_t>(2 * rows.count), kNoRow);
   const uint64_t mask = latest.size() - 1;
@@ -51,7 +54,7 @@ std::vector<uint32_t> chain_copies(Call& call, const Matrix& rows, std::vector<u
 std::vector<uint32_t> link_by(Call& call, const Matrix& rows, Formula formula, int degree,
                               int most_back, Random random, Stretch progress) {
   const int length =
-      static_cast<int>(std::clamp<int64_t>(rows.count - 1, 1, kListPerLink * degree));
+      static_cast<int>(std::clamp<int64_t>(rows.count - 1, 1, std::lround(kListPerLink * degree)));
   const auto lists = find_lists(call, rows, formula, length, random, progress);
   const auto links = call.allocate<uint32_t>(rows.count * degree, Use::scratch);
   const auto offers = call.allocate<uint64_t>(rows.count * most_back, Use::scratch);
@@ -129,12 +132,13 @@ Topology build_topology(Call& call, const Matrix& rows, Formula formula, int deg
                         uint64_t seed) {
   Topology topology;
   if (rows.count == 0) return {{{.degree = degree}}, {}, {}};
-  std::vector<uint32_t> members = chain_copies(call, rows, topology.copies);
+  std::vector<uint32_t> members = chain_copies(call, rows, formula.metric, topology.copies);
   Stretch progress{0, 0.95 * static_cast<double>(rows.count)};
   while (true) {
     const Random random = Random(seed).at(topology.levels.size());
+    const int links = topology.levels.empty() ? degree : std::max(degree / 2, kSmallestUpperDegree);
     LevelLinks level =
-        link_level(call, rows, members, formula, degree, random.at(0), std::exchange(progress, {}));
+        link_level(call, rows, members, formula, links, random.at(0), std::exchange(progress, {}));
     level.below = std::exchange(topology.starts, cover(call, level, random.at(1)));
     const auto starts = std::ssize(topology.starts);
     topology.levels.push_back(std::move(level));

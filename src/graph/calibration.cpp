@@ -15,20 +15,52 @@ namespace {
 constexpr int64_t kSamples = 1000;
 constexpr double kStandardErrors = 1.5;
 constexpr double kBeamGrowth = 1.2;
+constexpr int64_t kLongestChain = 256;
 // Too few rows to sample, and too few for a walk to pay.
 constexpr int64_t kFewRows = 2 * kSamples;
+
+/// Nodes drawn evenly, each with all its copies, padded with -1. A node with very many is left out,
+/// and if that leaves few then so are all.
+HeldOut choose_held_out(Call& call, const GraphView& graph, Random random) {
+  const std::vector<uint32_t> next =
+      call.download(graph.copies.next, graph.copies.next != nullptr ? graph.rows.count : 0);
+  const Copies copies{next.empty() ? nullptr : next.data()};
+  std::vector<uint32_t> firsts;
+  for (uint32_t row = 0; row < next.size(); ++row) {
+    if (!copies.follows(row)) firsts.push_back(row);
+  }
+  const int64_t nodes = next.empty() ? graph.rows.count : std::ssize(firsts);
+  std::vector<std::vector<int64_t>> chains;
+  HeldOut held;
+  for (const int64_t node : choose_evenly(call, nodes, std::min(nodes, kSamples), random)) {
+    std::vector<int64_t> chain;
+    for (auto row = static_cast<uint32_t>(next.empty() ? node : firsts[node]);
+         row != Copies::kEnd && std::ssize(chain) <= kLongestChain; row = copies.after(row))
+      chain.push_back(row);
+    if (std::ssize(chain) > kLongestChain) continue;
+    held.width = std::max(held.width, std::ssize(chain));
+    chains.push_back(std::move(chain));
+  }
+  if (std::ssize(chains) < kSamples / 2) return {};
+  for (std::vector<int64_t>& chain : chains) {
+    held.nodes.push_back(chain[0]);
+    chain.resize(held.width, -1);
+    held.rows.insert(held.rows.end(), chain.begin(), chain.end());
+  }
+  return held;
+}
 
 /// Searches for the samples, exactly or by walking, on a call of its own so that the caller's
 /// figures stay its own.
 class Trial {
  public:
-  Trial(Call& outer, const IndexedRows& rows, const Resident& given, int64_t k, Random random)
+  Trial(Call& outer, const IndexedRows& rows, const Resident& given, const HeldOut& held, int64_t k)
       : options_{.stream = outer.options().stream,
                  .progress = [&outer](int64_t, int64_t) { outer.advance(0); }},
         call_(outer.backend(), options_, 1),
         rows_(rows),
         is_held_out_(given.matrix.count == 0),
-        count_(is_held_out_ ? kSamples : given.matrix.count),
+        count_(is_held_out_ ? std::ssize(held.nodes) : given.matrix.count),
         k_(k),
         distances_(call_.allocate<double>(count_ * k, Use::scratch)) {
     search_.queries = is_held_out_ ? rows.matrix() : given.matrix;
@@ -37,15 +69,15 @@ class Trial {
     search_.report = {.distances = distances_.get(), .stride = k, .columns = k};
     search_.only = Selection{0, count_};
     if (!is_held_out_) return;
-    own_ = call_.upload(choose_evenly(call_, rows.matrix().count, count_, random));
-    gathered_ = gather(call_, rows.matrix(), Selection{0, count_, own_.get()});
+    own_ = call_.upload(held.rows);
+    gathered_ = gather(call_, rows.matrix(), held.nodes);
     search_.queries = gathered_.matrix;
-    search_.exclusions.ids = {own_.get(), DType::int64, count_, 1, 1};
+    search_.exclusions.ids = {own_.get(), DType::int64, count_, held.width, held.width};
   }
 
   std::vector<double> true_farthest() {
-    const Problem problem{count_, rows_.matrix().count,  rows_.matrix().width, k_,
-                          1,      search_.formula.metric};
+    const Problem problem{count_, rows_.matrix().count,           rows_.matrix().width,
+                          k_,     search_.exclusions.per_query(), search_.formula.metric};
     search_.path = choose_path(Path::automatic, problem, call_.traits(), false);
     search_exactly(call_, rows_.segments(), search_);
     const std::vector<double> all = call_.download(distances_.get(), count_ * k_);
@@ -102,7 +134,6 @@ std::optional<int> Calibration::beam_for(Call& call, const IndexedRows& rows, co
   };
   // A walk compares at least this many rows for each place in its beam.
   const double least_compared = graph.mean_degree() / 8;
-  // Each row that a query may not return can take a place.
   const int64_t k = problem.k;
   for (auto beam = std::max<int64_t>(k + 1, kNarrowestBeam);
        beam + problem.excluded <= kWidestBeam &&
@@ -123,6 +154,7 @@ std::optional<int> Calibration::beam_for(Call& call, const IndexedRows& rows, co
 Calibration::Point Calibration::point_of(Call& call, const IndexedRows& rows, const Graph& graph,
                                          int64_t k, int beam) {
   std::vector<double> farthest;
+  std::optional<HeldOut> held;
   {
     const std::lock_guard lock(mutex_);
     const Curve& curve = curves_[k];
@@ -130,11 +162,16 @@ Calibration::Point Calibration::point_of(Call& call, const IndexedRows& rows, co
       if (point.beam == beam) return point;
     }
     farthest = curve.farthest;
+    held = held_out_;
   }
-  Trial trial(call, rows, queries_, k, Random(seed_));
+  const bool has_queries = queries_.matrix.count > 0;
+  if (!held) held = has_queries ? HeldOut{} : choose_held_out(call, graph.view(), Random(seed_));
+  if (!has_queries && held->nodes.empty()) return {beam, 0, kInfinity};
+  Trial trial(call, rows, queries_, *held, k);
   if (farthest.empty()) farthest = trial.true_farthest();
   const auto [recall, compared] = trial.walk(graph, beam, farthest);
   const std::lock_guard lock(mutex_);
+  held_out_ = held;
   curves_[k].farthest = farthest;
   return curves_[k].points.emplace_back(Point{beam, recall, compared});
 }

@@ -11,6 +11,13 @@
 
 namespace nearmost {
 
+/// Rows of the graph that stand in for queries.
+struct HeldOut {
+  std::vector<int64_t> nodes;
+  std::vector<int64_t> rows;  ///< [node][width]: what its search excludes
+  int64_t width = 0;
+};
+
 /// Safe for any number of threads. What it finds depends on the question alone, not on earlier
 /// ones.
 class Calibration {
@@ -41,6 +48,7 @@ class Calibration {
   uint64_t seed_;
   Resident queries_;
   std::mutex mutex_;
+  std::optional<HeldOut> held_out_;
   std::map<int64_t, Curve> curves_;
 };
 

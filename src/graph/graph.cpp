@@ -112,7 +112,8 @@ void Graph::encode(Call& call, Metric metric) {
   }
   NodeCodes& codes = view_.codes = {frame, kLargestRowCode / (peak > 0 ? peak : 1)};
   codes.codes = call.allocate<int8_t>(rows.count * codes.bytes(), Use::kept, owners_);
-  bytes_ += rows.count * codes.bytes();
+  codes.doubtful = call.allocate<uint8_t>(rows.count, Use::kept, owners_);
+  bytes_ += rows.count * (codes.bytes() + 1);
   call.queue().encode_nodes(codes, {rows, inspected.terms.get()});
 }
 

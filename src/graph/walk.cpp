@@ -9,6 +9,9 @@
 namespace nearmost {
 namespace {
 
+// The levels above the lowest keep this share of the beam, so that more effort also finds clusters
+// that are hard to tell apart from afar.
+constexpr int kUpperBeamShare = 7;
 // What a row costs a walk besides its bytes.
 constexpr int64_t kRowOverhead = 128;
 // One launch is kept to about this long, so that the caller can stop between two.
@@ -25,6 +28,18 @@ int64_t row_cost(const GraphView& graph, bool on_codes) {
   return (on_codes ? graph.codes.bytes() : graph.rows.width * kMeasuredColumnCost) + kRowOverhead;
 }
 
+/// Whether the device has many walkers and can be stopped only between launches. A CPU's walkers
+/// are its threads, whose number must change no result.
+bool is_wide(const Traits& traits) { return traits.most_breadth > 1; }
+
+int64_t launch_queries(const Graph& graph, const Walk& walk, const Traits& traits) {
+  const double seconds = walk.beam * (graph.mean_degree() + 1) *
+                         static_cast<double>(row_cost(walk.graph, walk.on_codes)) /
+                         traits.walk_rate;
+  return is_wide(traits) ? traits.walkers * (static_cast<int64_t>(kLaunchSeconds / seconds) + 1)
+                         : traits.batch_queries;
+}
+
 }  // namespace
 
 void search_by_walking(Call& call, const Graph& graph, const ExactSearch& search,
@@ -38,16 +53,16 @@ void search_by_walking(Call& call, const Graph& graph, const ExactSearch& search
   all_rows.rows = view.rows;
 
   const auto run = [&](bool on_codes, const Selection& queries) {
-    const Walk walk{view,          on_codes,
-                    settings.beam, settings.may_spread ? breadth_for(queries.count, traits) : 1,
-                    settings.own,  settings.entries};
+    const Walk walk{view,
+                    on_codes,
+                    settings.beam,
+                    std::max(settings.beam / kUpperBeamShare, 2),
+                    settings.may_spread ? breadth_for(queries.count, traits) : 1,
+                    settings.own,
+                    settings.entries};
     const Problem problem = searcher.problem(queries.count);
-    const double seconds = walk.beam * graph.mean_degree() *
-                           static_cast<double>(row_cost(view, on_codes)) / traits.walk_rate /
-                           static_cast<double>(traits.walkers);
-    const Plan plan = plan_for_lists(
-        on_codes, problem, walk.most_finalists(problem.needed()),
-        std::max(static_cast<int64_t>(kLaunchSeconds / (seconds + 1e-9)), traits.walkers), traits);
+    const Plan plan = plan_for_lists(on_codes, problem, walk.most_finalists(problem.needed()),
+                                     launch_queries(graph, walk, traits), traits);
     return searcher.run(plan, queries, [&](const Plan& /*plan*/, const Batch& batch) {
       call.queue().walk(walk, batch);
       call.queue().measure(all_rows, batch, {});
@@ -66,7 +81,7 @@ void search_by_walking(Call& call, const Graph& graph, const ExactSearch& search
 
 double walking_seconds(const Graph& graph, double compared, int64_t queries, const Traits& traits) {
   const double turns = std::max(static_cast<double>(queries) / static_cast<double>(traits.walkers),
-                                1.0 / breadth_for(queries, traits));
+                                is_wide(traits) ? 1.0 / breadth_for(queries, traits) : 0);
   return turns * compared *
          static_cast<double>(row_cost(graph.view(), graph.view().codes.codes != nullptr)) /
          traits.walk_rate;

@@ -126,8 +126,8 @@ Plan plan_for_lists(bool on_codes, const Problem& problem, int64_t capacity, int
                     const Traits& traits) {
   const int64_t fitting =
       traits.scratch_bytes / (bytes_per_query(problem) + capacity * kEntryBytes);
-  const int64_t batch_queries = std::min({problem.queries, most_queries, fitting,
-                                          std::max(traits.batch_queries / 4, 16 * traits.walkers)});
+  const int64_t batch_queries =
+      std::min({problem.queries, most_queries, fitting, traits.batch_queries});
   return {on_codes ? Path::sieve : Path::direct,
           std::max<int64_t>(batch_queries, 1),
           capacity,

@@ -177,6 +177,37 @@ def test_tight_clusters_far_apart_are_all_found(device, clusters, width, rng):
     assert recall_of(index.search(queries, recall=0.95), data, queries) >= 0.94
 
 
+def share_found(result, index, queries):
+    exact = index.search(queries, result.ids.shape[1], recall=1)
+    return (result.distances <= exact.distances[:, -1:]).mean()
+
+
+def test_copies_fool_neither_calibration_nor_the_finalists(device, rng):
+    index = nm.GraphIndex(rng.standard_normal((6000, 64), "f4").repeat(12, 0), device=device)
+    queries = rng.standard_normal((1000, 64), "f4")
+    assert share_found(index.search(queries, recall=0.95), index, queries) >= 0.94
+    centers = rng.standard_normal((100, 64))
+    data = (centers.repeat(20, 0) + rng.normal(0, 0.003, (2000, 64))).repeat(12, 0)
+    index, queries = nm.GraphIndex(data, device=device), centers + rng.normal(0, 0.003, (100, 64))
+    assert share_found(index.search(queries, ef=64), index, queries) > 0.98
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_rows_that_seem_near_on_codes_push_none_out(device, metric, rng):
+    data, queries = np.split(rng.standard_normal((4100, 64), "f4"), [4000])
+    data[:31] *= 0.2 * (np.arange(31) < 30)[:, None]
+    data[range(30), range(30)] = 100
+    index = nm.GraphIndex(data, metric=metric, device=device)
+    for k in (1, 10):
+        assert share_found(index.search(queries, k, ef=2000), index, queries) > 0.995
+
+
+def test_under_cosine_multiples_are_copies(device, rng):
+    data = np.concatenate([np.outer(rng.uniform(1, 9, 500), np.ones(8)), rng.normal(size=(500, 8))])
+    index = nm.GraphIndex(data, metric="cosine", device=device)
+    assert index.search(data[500:], 1, ef=32).ids.ravel().tolist() == list(range(500, 1000))
+
+
 def test_an_outlier_neither_coarsens_the_codes_nor_hides(device, rng):
     data, queries = curved(rng, 5000, 64), curved(rng, 200, 64)
     data[123] *= 1e6

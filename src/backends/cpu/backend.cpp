@@ -1,13 +1,11 @@
-// The CPU as a device: its description and its memory.
+// The CPU as a device: its description, and copying.
 #include "backends/backend.hpp"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
-#include <new>
 #include <string>
 
 #include "backends/cpu/queue.hpp"
@@ -15,9 +13,6 @@
 namespace nearmost {
 namespace cpu {
 namespace {
-
-constexpr int64_t kCacheLine = 64;
-constexpr int64_t kHugePage = int64_t{2} << 20;
 
 /// The value of the first "name: value" line of one of the kernel's tables, or nothing.
 std::string system_fact(const char* table, std::string_view name) {
@@ -85,19 +80,7 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-Buffer CpuQueue::allocate(int64_t bytes, Use use) {
-  // Huge pages make first writes and random reads several times cheaper, but would make a sparse
-  // buffer resident.
-  const bool huge = use != Use::lists && bytes >= 2 * kHugePage;
-  void* data = nullptr;
-  if (posix_memalign(&data, huge ? kHugePage : kCacheLine, std::max<int64_t>(bytes, 1)) != 0) {
-    throw std::bad_alloc();
-  }
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(data, bytes, MADV_HUGEPAGE);
-#endif
-  return {data, &std::free};
-}
+Buffer CpuQueue::allocate(int64_t bytes, Use use) { return scratch_.allocate(bytes, use); }
 
 void CpuQueue::copy(void* to, const void* from, int64_t bytes) {
   parallel(bytes, 0.1, [&](int64_t begin, int64_t end) {

@@ -20,21 +20,30 @@ void encode_node_rows(const NodeCodes& shared, const Side& rows, int64_t begin, 
     const Value* HWY_RESTRICT values = reader.read(row);
     const double weight = rows.terms_of(row).weight;
     int8_t* HWY_RESTRICT code = codes.codes + row * codes.bytes();
-    for (int64_t column = 0; column < codes.frame.width; ++column)
-      code[column] =
-          static_cast<int8_t>(NodeCodes::code_of(codes.level_of(values[column], weight, column)));
+    int is_doubtful = weight == 0 ? 1 : 0;
+    for (int64_t column = 0; column < codes.frame.width; ++column) {
+      const float level = codes.level_of(values[column], weight, column);
+      code[column] = static_cast<int8_t>(NodeCodes::code_of(level));
+      is_doubtful |= NodeCodes::is_clipped(level) ? 1 : 0;
+    }
+    codes.doubtful[row] = is_doubtful;
     std::fill(code + codes.frame.width, code + codes.bytes(), 0);
   }
 }
 
 template <class Value>
-void fingerprint_rows(const Matrix& rows, uint64_t* prints, int64_t begin, int64_t end) {
+void fingerprint_rows(const Matrix& rows, bool by_direction, uint64_t* prints, int64_t begin,
+                      int64_t end) {
   RowReader<Value> reader(rows);
   for (int64_t row = begin; row < end; ++row) {
     const Value* values = reader.read(row);
+    Value peak = 0;
+    for (int64_t column = 0; by_direction && column < rows.width; ++column)
+      peak = std::max(peak, std::abs(values[column]));
+    const double size = peak > 0 ? peak : 1;
     uint64_t print = 0;
     for (int64_t column = 0; column < rows.width; ++column)
-      print += fingerprint_part(values[column], column);
+      print += fingerprint_part(values[column] / size, column);
     prints[row] = print;
   }
 }
@@ -51,10 +60,10 @@ void CpuQueue::encode_nodes(const NodeCodes& codes, const Side& rows) {
            [&](int64_t begin, int64_t end) { kernel(codes, rows, begin, end); });
 }
 
-void CpuQueue::fingerprint(const Matrix& rows, uint64_t* prints) {
+void CpuQueue::fingerprint(const Matrix& rows, bool by_direction, uint64_t* prints) {
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, rows.dtype, fingerprint_rows);
   parallel(rows.count, 5 + static_cast<double>(rows.width),
-           [&](int64_t begin, int64_t end) { kernel(rows, prints, begin, end); });
+           [&](int64_t begin, int64_t end) { kernel(rows, by_direction, prints, begin, end); });
 }
 
 }  // namespace nearmost::cpu

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "backends/backend.hpp"
+#include "backends/cpu/memory.hpp"
 #include "backends/cpu/targets.hpp"
 #include "backends/cpu/thread_pool.hpp"
 
@@ -55,7 +56,7 @@ class CpuQueue final : public Queue {
   void update_centres(const CentreUpdate& update) override;
   void add_up(const Costs& costs, double* totals) override;
   void pick(const Picking& picking) override;
-  void fingerprint(const Matrix& rows, uint64_t* prints) override;
+  void fingerprint(const Matrix& rows, bool by_direction, uint64_t* prints) override;
   void link(const Linking& linking) override;
   void encode_nodes(const NodeCodes& codes, const Side& rows) override;
   void walk(const Walk& walk, const Batch& batch) override;
@@ -86,6 +87,7 @@ class CpuQueue final : public Queue {
 
   const Target& target_;
   Checkpoint checkpoint_;
+  Scratch scratch_;
 };
 
 /// Safe beside other threads' appends to the same list.

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 
+#include <mutex>
 #include <string_view>
 
 #include "backends/backend.hpp"
@@ -37,6 +38,11 @@ struct Gpu {
   bool use_wgmma;
   std::shared_ptr<MemoryPool> pool;
 };
+
+inline std::mutex& shared_limit_mutex() {
+  static std::mutex mutex;
+  return mutex;
+}
 
 struct LeadsJob;
 struct SplitRows;
@@ -89,7 +95,7 @@ class CudaQueue final : public Queue {
   void update_centres(const CentreUpdate& update) override;
   void add_up(const Costs& costs, double* totals) override;
   void pick(const Picking& picking) override;
-  void fingerprint(const Matrix& rows, uint64_t* prints) override;
+  void fingerprint(const Matrix& rows, bool by_direction, uint64_t* prints) override;
   void link(const Linking& linking) override;
   void encode_nodes(const NodeCodes& codes, const Side& rows) override;
   void walk(const Walk& walk, const Batch& batch) override;
@@ -126,7 +132,10 @@ class CudaQueue final : public Queue {
     constexpr int kDefaultSharedLimit = 47 << 10;
     if (shape.blocks.x == 0) return;
     const OnDevice current(gpu_.index);
+    // The limit belongs to the kernel, and another thread may want a lower one.
+    std::unique_lock lock(shared_limit_mutex(), std::defer_lock);
     if (shape.shared_bytes > kDefaultSharedLimit) {
+      lock.lock();
       check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                  shape.shared_bytes),
             name);

@@ -11,7 +11,9 @@ namespace {
 constexpr int kMostThreads = 256;
 constexpr int kWarpTeams = kWarp / kTeamLanes;
 
-template <bool IsDot>
+/// `Depth` runs of each row's chunks are in flight together. More take more registers, which are
+/// there to spare only if few walks are.
+template <bool IsDot, int Depth>
 class CodeMeter {
  public:
   __device__ CodeMeter(const Walk& walk, const Batch& /*batch*/, char* room)
@@ -41,16 +43,25 @@ class CodeMeter {
                        : nullptr;
       }
 #pragma unroll 1
-      for (int chunk = team_lane(); chunk < chunks_; chunk += kTeamLanes) {
-        int4 loaded[kInFlight];
+      for (int start = team_lane(); start < chunks_; start += Depth * kTeamLanes) {
+        int4 loaded[Depth][kInFlight];
 #pragma unroll
-        for (int i = 0; i < kInFlight; ++i)
-          loaded[i] = codes[i] != nullptr ? __ldcg(codes[i] + chunk) : int4{};
-        const int4 query = query_[chunk];
+        for (int run = 0; run < Depth; ++run) {
+          const int chunk = start + run * kTeamLanes;
 #pragma unroll
-        for (int i = 0; i < kInFlight; ++i) {
-          products[i] = add_products(loaded[i], query, products[i]);
-          if (!IsDot) squares[i] = add_products(loaded[i], loaded[i], squares[i]);
+          for (int i = 0; i < kInFlight; ++i)
+            loaded[run][i] = codes[i] != nullptr && (run == 0 || chunk < chunks_)
+                                 ? __ldcg(codes[i] + chunk)
+                                 : int4{};
+        }
+#pragma unroll
+        for (int run = 0; run < Depth; ++run) {
+          const int4 query = query_[run == 0 ? start : min(start + run * kTeamLanes, chunks_ - 1)];
+#pragma unroll
+          for (int i = 0; i < kInFlight; ++i) {
+            products[i] = add_products(loaded[run][i], query, products[i]);
+            if (!IsDot) squares[i] = add_products(loaded[run][i], loaded[run][i], squares[i]);
+          }
         }
       }
       __syncwarp();
@@ -145,8 +156,12 @@ void CudaQueue::walk(const Walk& walk, const Batch& batch) {
   const int seen_bits = std::clamp<int>(std::bit_width(unsigned(walk.beam + threads) * 12), 10, 13);
   const WalkRoom room{walk.on_codes ? static_cast<int>(walk.graph.codes.bytes()) : 0, walk.beam,
                       threads, seen_bits};
-  const auto on_codes = batch.formula.metric == Metric::dot ? walk_graph<CodeMeter<true>, 4>
-                                                            : walk_graph<CodeMeter<false>, 4>;
+  const bool is_dot = batch.formula.metric == Metric::dot;
+  const bool has_room = batch.queries.count <= gpu_.multiprocessors &&
+                        room.meter_bytes > kTeamLanes * int{sizeof(int4)};
+  const auto on_codes =
+      has_room ? (is_dot ? walk_graph<CodeMeter<true, 6>, 1> : walk_graph<CodeMeter<false, 6>, 1>)
+               : (is_dot ? walk_graph<CodeMeter<true, 1>, 4> : walk_graph<CodeMeter<false, 1>, 4>);
   launch("walk", walk.on_codes ? on_codes : walk_graph<RowMeter, 2>,
          {blocks_for(batch.queries.count, 1), threads, room.bytes()}, walk, batch, room);
 }

@@ -70,6 +70,13 @@ class Walker {
       add_to(batch_.status->hops, hops_);
       add_to(batch_.status->rows_compared, compared_);
     }
+    // One thread lists the finalists, and would wait for each of these in turn.
+    if (static_cast<int>(threadIdx.x) < min(count_, static_cast<int>(batch_.needed()) + 2)) {
+      const GraphView& graph = walk_.graph;
+      if (walk_.on_codes) ptx::prefetch(graph.codes.doubtful + beam_[threadIdx.x].node());
+      if (graph.copies.next != nullptr)
+        ptx::prefetch(graph.copies.next + beam_[threadIdx.x].node());
+    }
     if (threadIdx.x == 0) walk_.conclude(batch_, query, beam_, count_, code);
   }
 
