@@ -70,10 +70,11 @@ test-neon: test-tools
 	for cpu in max cortex-a53; do \
 	  qemu-aarch64 -cpu $$cpu build/neon/tests/cpp/nearmost_tests --gtest_brief=1 || exit; done
 
+BENCH ?= search
 WORKLOADS ?= fashion:2000 fashion:1 --rows 200000
 bench: release
 	$(BIN)/pip install -q --group bench
-	$(BIN)/python bench/search.py $(WORKLOADS)
+	$(BIN)/python bench/$(BENCH).py $(WORKLOADS)
 
 build-tools:
 	$(call need,$(BUILD_PACKAGES))

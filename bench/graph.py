@@ -16,8 +16,9 @@ from typing import Any
 import nearmost as nm
 import numpy as np
 from peers import load_faiss, load_flashlib
-from search import float64, load
 from timing import median_seconds
+
+from search import float64, load
 
 # Each builds an index, and returns its settings: functions of the queries and the effort.
 Search = Callable[[Any, int], Any]

@@ -13,8 +13,9 @@ from typing import Any
 import nearmost as nm
 import numpy as np
 from peers import load_faiss, load_flashlib
-from search import LIMITS, float64, load
 from timing import median_seconds
+
+from search import LIMITS, float64, load
 
 # Each takes the rows, the first centres and the iterations. What it returns runs the fit, and gives
 # the centres and, if the library gives them, the labels.

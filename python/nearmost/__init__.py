@@ -1,4 +1,4 @@
-"""Exact nearest-neighbour search on GPUs and CPUs: float64's answers at int8 speed."""
+"""Nearest-neighbour search and k-means on GPUs and CPUs: float64's answers at int8 speed."""
 
 from nearmost._call import Stats, last_stats
 from nearmost._cluster import KMeansFit, kmeans

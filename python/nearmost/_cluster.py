@@ -13,7 +13,7 @@ from nearmost._devices import DeviceLike
 
 @dataclass(frozen=True, eq=False)
 class KMeansFit:
-    """What `kmeans` found. For a batch, the first seven fields have the batch as their first axis."""
+    """What `kmeans` found. For a batch, the first seven fields have it as their first axis."""
 
     centers: Any = field(repr=False)
     """[k, width]."""

@@ -95,7 +95,7 @@ class GraphIndex(Index):
         return result_of(call, call.run(_core.search_graph, arguments, device, progress))
 
     def calibrate(self, queries: Any) -> None:
-        """Makes `recall` hold for queries like these, at least 100, and not for ones like the rows."""
+        """Makes `recall` hold for queries like these, at least 100, not for ones like the rows."""
         call = Call({"queries": given("queries", queries)})
         call.run(_core.calibrate, (self._index, *call.views), None)
 

@@ -107,7 +107,8 @@ class Index:
         return Stats(*self._index.stats.fields())
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {len(self)} x {self.width}, {self.metric}, on {self.device}>"
+        kind = type(self).__name__
+        return f"<{kind} of {len(self)} x {self.width}, {self.metric}, on {self.device}>"
 
 
 class ExactIndex(Index):

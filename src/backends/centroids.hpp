@@ -161,20 +161,24 @@ struct CentreUpdate {
   NEARMOST_SHARED Census move(int64_t number, const Crew& crew) const {
     const int64_t problem = number / centres.count;
     if (tolerances[problem] < 0) return {};
-    const WideSum weight = sums.read(number, sums.width, 1);
+    // A centre that takes no part repeats the first, and so loses every tie.
+    const bool is_spare = number % centres.count >= centres.live_in(problem);
+    const int64_t cluster = is_spare ? centres.number(problem, 0) : number;
+    const WideSum weight = sums.read(cluster, sums.width, 1);
     const double inverse = 1 / (weight.high + weight.low);
     const bool is_empty = !(inverse <= kLargestDouble);
     const double rescale = sums.format.radix / sums.format.scale;
     const auto mean = [&](int64_t column) {
-      return sums.read(number, column, sums.format.one).over(weight, inverse) * rescale;
+      return sums.read(cluster, column, sums.format.one).over(weight, inverse) * rescale;
     };
     const Change change = is_empty ? Change{} : write<Centre>(number, crew, mean, false);
     // Under cosine, both centres are of unit length only to within their rounding.
     const Frame& frame = centres.frames[problem];
     const double rounding = frame.metric == Metric::cosine ? 0x1p-22 * frame.unit : 0;
     const float shift = static_cast<float>(sqrt(change.squared) + rounding) * kUp + kLeastRadius;
-    if (crew.member() == 0) shifts[number] = is_empty ? kEmptyShift : (change.is_any ? shift : 0);
-    if (!change.is_any) return {.empty = is_empty ? 1U : 0U};
+    if (crew.member() == 0)
+      shifts[number] = is_empty || is_spare ? kEmptyShift : (change.is_any ? shift : 0);
+    if (!change.is_any || is_spare) return {.empty = is_empty || is_spare ? 1U : 0U};
     // Labels can change for ever among centres that cosine cannot tell apart.
     const bool is_noise = frame.metric == Metric::cosine &&
                           change.squared < noise_of(frame) * frame.unit * frame.unit;
@@ -221,7 +225,7 @@ struct CentreUpdate {
     double squared = 0;
     int changes = 0;
     for_each_column([&](int64_t column) {
-      Centre& held = centres.values.at<Centre>(number, column);
+      auto& held = centres.values.at<Centre>(number, column);
       double exact = value(column);
       if (frame.metric == Metric::cosine) exact = peak == 0 ? column == 0 : exact / peak / norm;
       const auto next = static_cast<Centre>(exact);

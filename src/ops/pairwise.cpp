@@ -67,6 +67,10 @@ Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b,
                     b_input.matrix);
   job.only_enqueues = false;
   job.terms *= std::max(search_cost(formula.metric) / 4, 1.0);
+  // If a GPU failed after overwriting an input, the CPU could not start again. So "auto" takes
+  // none.
+  if (is_in_the_way(a, options.out, false) || is_in_the_way(other, options.out, false))
+    job.terms = 0;
 
   Array result;
   run_on_device(options.call, job, [&](Call& call) {

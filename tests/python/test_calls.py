@@ -87,7 +87,8 @@ def test_kmeans_and_graphs_have_the_same_bits_on_any_number_of_threads():
         data = np.random.default_rng(0).standard_normal((30_000, width))
         fit = nm.kmeans(data, 50, weights=abs(data[:, 0]), max_iter=10, device="cpu")
         print(hashlib.sha1(fit.centers.tobytes() + fit.labels.tobytes()).hexdigest(), fit.inertia)
-    result = nm.GraphIndex(data[:21_000, :24], degree=16, device="cpu").search(data[-1, :24], recall=0.9)
+    index = nm.GraphIndex(data[:21_000, :24], degree=16, device="cpu")
+    result = index.search(data[-1, :24], recall=0.9)
     print(result.stats.ef, result.ids)
     """
     one, two, four = (run_python(code, OMP_NUM_THREADS=threads) for threads in "124")

@@ -17,6 +17,18 @@ class OnlyDLPack:
         self.__dlpack_device__ = array.__dlpack_device__
 
 
+def test_fits_and_graphs_stay_on_the_gpu(gpu, rng):
+    torch = pytest.importorskip("torch")
+    host = rng.standard_normal((3000, 40), np.float32)
+    data = torch.from_numpy(host).to(gpu)
+    fit = nm.kmeans(data, 20, weights=data[:, 0].abs(), init=host[:20])
+    assert fit.centers.device == fit.labels.device == data.device
+    np.testing.assert_array_equal(fit.predict(host), fit.labels.cpu())
+    for index in (graph := nm.GraphIndex(data), graph.to("cpu")):
+        ids = index.search(data[:50], 1, ef=64, entry=torch.arange(50, device=gpu)).ids
+        assert (ids.device, ids.ravel().tolist()) == (data.device, list(range(50)))
+
+
 def test_lists_and_bare_dlpack_give_numpy(device, rows):
     expected = nm.knn(rows, rows[:9], device=device)
     assert_same_bits(nm.knn(OnlyDLPack(rows), OnlyDLPack(rows[:9]), device=device), expected)

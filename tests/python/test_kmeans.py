@@ -221,6 +221,10 @@ def test_spare_centres_cost_nothing(device):
     fit = nm.kmeans(np.arange(100_000, dtype="f4")[:, None] % 3, 10_000, device=device)
     assert (fit.inertia, fit.converged) == (0, True)
     assert fit.stats.rows_measured < 10**6
+    for seed in range(20):  # a weighted mean of equal rows can move by a last bit
+        rng = np.random.default_rng(seed)
+        data, weights = rng.random((3, 17))[np.arange(30) % 3], rng.random(30)
+        assert_fit(nm.kmeans(data, 9, weights=weights, device=device), data, weights=weights)
 
 
 def test_rounding_neither_stalls_reseeding_nor_prevents_convergence(device, rng):
