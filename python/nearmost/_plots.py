@@ -44,9 +44,12 @@ def draw_clusters(figure: Any, rows: Any, fit: KMeansFit, name: str) -> None:
     axes.scatter(*sample.T, c=colours[fit.labels[shown]], s=4, linewidths=0, rasterized=True)
     areas = 20 + 200 * fit.counts / fit.counts.max()
     axes.scatter(*centers.T, c=colours, s=areas, edgecolors="black", linewidths=0.6)
+    backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
     for label in np.argsort(-fit.counts, kind="stable")[:_MOST_SIZES]:
         text = f"{label}: {fit.counts[label]:,}"
-        axes.annotate(text, centers[label], xytext=(6, 6), textcoords="offset points", fontsize=8)
+        axes.annotate(
+            text, centers[label], (8, 8), textcoords="offset points", size=8, bbox=backing
+        )
     axes.set(xlabel=f"first {axis_name}", ylabel=f"second {axis_name}")
     title = f"{name}: {len(rows):,} rows in {len(centers):,} clusters (label: rows)"
     axes.set_title(title.encode(errors="replace").decode(), parse_math=False)

@@ -65,7 +65,8 @@ class Trial {
         distances_(call_.allocate<double>(count_ * k, Use::scratch)) {
     search_.queries = is_held_out_ ? rows.matrix() : given.matrix;
     search_.formula = rows.formula();
-    search_.float64_result = true;
+    search_.float64_result =
+        result_type(rows.matrix().dtype, search_.queries.dtype) == DType::float64;
     search_.report = {.distances = distances_.get(), .stride = k, .columns = k};
     search_.only = Selection{0, count_};
     if (!is_held_out_) return;
@@ -80,7 +81,7 @@ class Trial {
                           k_,     search_.exclusions.per_query(), search_.formula.metric};
     search_.path = choose_path(Path::automatic, problem, call_.traits(), false);
     search_exactly(call_, rows_.segments(), search_);
-    const std::vector<double> all = call_.download(distances_.get(), count_ * k_);
+    const std::vector<double> all = read_distances();
     std::vector<double> farthest;
     for (int64_t i = 1; i <= count_; ++i) farthest.push_back(all[i * k_ - 1]);
     return farthest;
@@ -91,10 +92,11 @@ class Trial {
                                  const std::vector<double>& farthest) {
     search_by_walking(call_, graph, search_,
                       {beam, is_held_out_ ? OwnNode::is_held_out : OwnNode::none, {}, false});
-    const std::vector<double> found = call_.download(distances_.get(), count_ * k_);
+    const std::vector<double> found = read_distances();
     double sum = 0;
     double squares = 0;
     for (int64_t i = 0; i < count_; ++i) {
+      if (!std::isfinite(farthest[i])) continue;  // beyond the type's range, nothing can be judged
       const double* first = &found[i * k_];
       const double recall =
           static_cast<double>(std::upper_bound(first, first + k_, farthest[i]) - first) /
@@ -111,13 +113,21 @@ class Trial {
   }
 
  private:
+  std::vector<double> read_distances() const {
+    if (search_.float64_result)
+      return call_.download(static_cast<double*>(distances_.get()), count_ * k_);
+    const std::vector<float> narrow =
+        call_.download(static_cast<float*>(distances_.get()), count_ * k_);
+    return {narrow.begin(), narrow.end()};
+  }
+
   CallOptions options_;
   Call call_;
   const IndexedRows& rows_;
   bool is_held_out_;
   int64_t count_;
   int64_t k_;
-  std::shared_ptr<double> distances_;
+  Buffer distances_;
   std::shared_ptr<int64_t> own_;
   Resident gathered_;
   ExactSearch search_;

@@ -140,10 +140,15 @@ double exact_seconds(const Problem& problem, const Traits& traits) {
   // Each neighbour is listed and measured several times, which takes as long as sieving this many
   // rows.
   constexpr int64_t kRowsPerNeighbor = 500;
-  return (static_cast<double>(problem.queries) *
-              static_cast<double>(problem.rows + kRowsPerNeighbor * problem.needed()) +
-          static_cast<double>(traits.memory_queries * problem.rows)) *
-         static_cast<double>(problem.width) * search_cost(problem.metric) / traits.sieve_rate;
+  const double pairs = static_cast<double>(problem.queries) *
+                           static_cast<double>(problem.rows + kRowsPerNeighbor * problem.needed()) +
+                       static_cast<double>(traits.memory_queries * problem.rows);
+  const auto width = static_cast<double>(problem.width);
+  if (is_product_metric(problem.metric)) return pairs * width / traits.sieve_rate;
+  // The further a device's int8 products outrun its memory, the further they outrun its tiles too.
+  const double slowdown =
+      search_cost(problem.metric) + static_cast<double>(traits.memory_queries) / 4;
+  return pairs * (width + kPairCost) * slowdown / traits.sieve_rate;
 }
 
 std::vector<int64_t> round_ends(const Plan& plan, int64_t units, int64_t unit_rows) {

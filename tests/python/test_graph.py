@@ -85,6 +85,17 @@ def test_the_recall_asked_is_reached(large, recall, k):
     assert recall_of(index.search(queries[:20], k, ef=result.stats.ef), data, queries[:20]) > 0.7
 
 
+@pytest.mark.parametrize("metric", ["manhattan", "jaccard", "hamming", "bit_hamming"])
+def test_the_other_metrics_reach_the_recall_asked(device, metric, rng):
+    rows = curved(rng, 18_000 if device == "cpu" else 200_000, 128, 16)
+    made = {"manhattan": rows, "jaccard": rows + 1, "hamming": rows > 0}
+    queries, data = np.split(made.get(metric, np.packbits(rows > 0, 1)), [1000])
+    index = nm.GraphIndex(data, metric=metric, degree=12, device=device)
+    result = index.search(queries, recall=0.95)
+    assert share_found(result, index, queries) >= 0.94
+    assert result.stats.path == "graph" or metric == "bit_hamming"
+
+
 def test_stats_say_how_it_was_found(large, device):
     index, data, queries = large
     narrow, wide = (index.search(queries, ef=ef).stats for ef in (10, 100))
