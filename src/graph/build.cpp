@@ -18,6 +18,9 @@ namespace {
 
 // Comparing a query with this many nodes costs no more than walking one more level.
 constexpr int64_t kMostStarts = 48;
+// Among clusters with no links between them, a wrong turn loses every neighbour, and is worth this
+// many.
+constexpr int64_t kMostStartsAmongPieces = 2048;
 // Longer lists give pruning more to choose from, and take longer to find.
 constexpr double kListPerLink = 1.5;
 // The levels above the lowest need only lead near, and have half its links, down to this many.
@@ -136,14 +139,17 @@ Topology build_topology(Call& call, const Matrix& rows, Formula formula, int deg
   Stretch progress{0, 0.95 * static_cast<double>(rows.count)};
   while (true) {
     const Random random = Random(seed).at(topology.levels.size());
-    const int links = topology.levels.empty() ? degree : std::max(degree / 2, kSmallestUpperDegree);
+    const int upper_degree =
+        std::max(topology.is_in_pieces ? degree : degree / 2, kSmallestUpperDegree);
+    const int links = topology.levels.empty() ? degree : upper_degree;
     LevelLinks level =
         link_level(call, rows, members, formula, links, random.at(0), std::exchange(progress, {}));
     level.below = std::exchange(topology.starts, cover(call, level, random.at(1)));
     const auto starts = std::ssize(topology.starts);
+    topology.is_in_pieces = topology.is_in_pieces || is_in_pieces(level, topology.starts);
     topology.levels.push_back(std::move(level));
-    if (starts <= kMostStarts || 2 * starts > std::ssize(members) ||
-        topology.levels.size() == kMostLevels)
+    if (starts <= (topology.is_in_pieces ? kMostStartsAmongPieces : kMostStarts) ||
+        2 * starts > std::ssize(members) || topology.levels.size() == kMostLevels)
       break;
     for (int64_t i = 0; i < starts; ++i) members[i] = members[topology.starts[i]];
     members.resize(starts);

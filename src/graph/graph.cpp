@@ -40,7 +40,8 @@ std::vector<T> read_all(Queue& queue, const T* on_device, int64_t count) {
 
 }  // namespace
 
-Graph::Graph(Call& call, const Matrix& rows, Metric metric, const Topology& topology) {
+Graph::Graph(Call& call, const Matrix& rows, Metric metric, const Topology& topology)
+    : is_in_pieces_(topology.is_in_pieces) {
   view_.rows = rows;
   for (const LevelLinks& level : topology.levels) {
     level_nodes_.push_back(level.rows.empty() ? rows.count : std::ssize(level.rows));
@@ -65,7 +66,8 @@ double Graph::mean_degree() const {
 Topology Graph::download(Queue& queue) const {
   Topology topology{{},
                     read_all(queue, view_.starts, view_.start_count),
-                    read_all(queue, view_.copies.next, view_.rows.count)};
+                    read_all(queue, view_.copies.next, view_.rows.count),
+                    is_in_pieces_};
   for (int i = 0; i < view_.level_count; ++i) {
     const Level& level = view_.levels[i];
     const int64_t nodes = level_nodes_[i];

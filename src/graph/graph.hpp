@@ -16,6 +16,7 @@ class Graph {
 
   const GraphView& view() const { return view_; }
   int64_t bytes() const { return bytes_; }
+  bool is_in_pieces() const { return is_in_pieces_; }
   double mean_degree() const;
 
   /// `queue` is of the graph's device.
@@ -29,6 +30,7 @@ class Graph {
   GraphView view_;
   std::vector<int64_t> level_nodes_;
   int64_t lowest_links_ = 0;
+  bool is_in_pieces_ = false;
   std::vector<Buffer> owners_;
   int64_t bytes_ = 0;
 };

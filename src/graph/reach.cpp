@@ -43,6 +43,29 @@ void adopt_orphans(Call& call, LevelLinks& level) {
   }
 }
 
+bool is_in_pieces(const LevelLinks& level, const std::vector<uint32_t>& nodes) {
+  constexpr int64_t kProbes = 12;
+  // A larger piece has so many nodes at the next level that it is a piece there too.
+  constexpr int64_t kLargestPiece = 4096;
+  const int64_t count = std::ssize(level.links) / level.degree;
+  const int64_t enough = std::min(count / 4, kLargestPiece);
+  int64_t trapped = 0;
+  for (int64_t probe = 0; probe < kProbes; ++probe) {
+    std::vector<uint32_t> reached{nodes[probe * std::ssize(nodes) / kProbes]};
+    std::vector<bool> is_reached(count);
+    is_reached[reached[0]] = true;
+    for (int64_t i = 0; i < std::ssize(reached) && std::ssize(reached) < enough; ++i) {
+      for (const uint32_t link : std::span(&level.links[reached[i] * level.degree], level.degree)) {
+        if (link == kNoRow || is_reached[link]) continue;
+        is_reached[link] = true;
+        reached.push_back(link);
+      }
+    }
+    trapped += std::ssize(reached) < enough ? 1 : 0;
+  }
+  return 4 * trapped >= kProbes;
+}
+
 std::vector<uint32_t> cover(Call& call, const LevelLinks& level, Random random) {
   const int64_t nodes = std::ssize(level.links) / level.degree;
   const auto links_of = [&](int64_t node) {

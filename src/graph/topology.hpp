@@ -20,6 +20,9 @@ struct Topology {
   std::vector<LevelLinks> levels;
   std::vector<uint32_t> starts;
   std::vector<uint32_t> copies;
+  /// If so, only the upper levels lead from one cluster to another, and a walk takes more care
+  /// there.
+  bool is_in_pieces = false;
 };
 
 }  // namespace nearmost

@@ -9,8 +9,7 @@
 namespace nearmost {
 namespace {
 
-// The levels above the lowest keep this share of the beam, so that more effort also finds clusters
-// that are hard to tell apart from afar.
+// The levels above the lowest keep this share of the beam, or all of it if the graph is in pieces.
 constexpr int kUpperBeamShare = 7;
 // What a row costs a walk besides its bytes.
 constexpr int64_t kRowOverhead = 128;
@@ -56,7 +55,7 @@ void search_by_walking(Call& call, const Graph& graph, const ExactSearch& search
     const Walk walk{view,
                     on_codes,
                     settings.beam,
-                    std::max(settings.beam / kUpperBeamShare, 2),
+                    std::max(settings.beam / (graph.is_in_pieces() ? 1 : kUpperBeamShare), 2),
                     settings.may_spread ? breadth_for(queries.count, traits) : 1,
                     settings.own,
                     settings.entries};

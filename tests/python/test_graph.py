@@ -111,12 +111,11 @@ def test_stats_say_how_it_was_found(large, device):
 
 def test_sample_queries_calibrate_for_queries_unlike_the_rows(large, device, rng):
     index = large[0].to(device)
-    unlike = curved(rng, 3000, 256) + rng.normal(0, 2, (3000, 256)).astype("f4")
-    usual = index.search(unlike).stats.ef
+    unlike = 0.3 * curved(rng, 3000, 256)
+    assert share_found(index.search(unlike), index, unlike) < 0.93
     index.calibrate(unlike[:1000])
     for each in (index, index.to("cpu")):
         result = each.search(unlike[1000:], recall=0.95)
-        assert result.stats.ef != usual
         assert (result.distances <= each.search(unlike[1000:], recall=1)[0][:, -1:]).mean() >= 0.94
 
 
@@ -176,7 +175,7 @@ def test_copies_hide_no_other_row(device, equal, rng):
     assert index.search(data[0], 3, ef=8, entry=77).ids.tolist() == [0, 1, 2]
 
 
-@pytest.mark.parametrize(("clusters", "width"), [(100, 32), (400, 3), (30, 128)])
+@pytest.mark.parametrize(("clusters", "width"), [(100, 32), (400, 3), (30, 128), (550, 32)])
 def test_tight_clusters_far_apart_are_all_found(device, clusters, width, rng):
     centers = rng.normal(0, 1000, (clusters, width))
     rows = centers[np.arange(30_400) % clusters] + rng.standard_normal((30_400, width))
