@@ -17,8 +17,10 @@ namespace nearmost::cpu::HWY_NAMESPACE {
 
 using Ints = hn::RebindToSigned<Floats>;
 
-/// Whole panels on every target. More rows read the centres' codes from memory less often.
+/// More rows read the centres' codes from memory less often.
 inline constexpr int kBlockRows = 48;
+/// With room to fill up a last panel of rows, which has at most eight on any target.
+inline constexpr int kPaddedRows = kBlockRows + 8;
 /// The block's products with this many centres stay in the first two caches.
 inline constexpr int kChunkCentres = 256;
 
@@ -201,7 +203,7 @@ class BlockSieve {
     }
   }
 
-  alignas(64) int32_t products_[kBlockRows * kChunkCentres];
+  alignas(64) int32_t products_[kPaddedRows * kChunkCentres];
   const Assignment& assignment_;
   const Int8Kernel& kernel_;
   int64_t problem_;
@@ -211,7 +213,7 @@ class BlockSieve {
   std::vector<float> biases_;
   std::vector<float> scales_;
   std::array<int64_t, kBlockRows> rows_{};
-  std::array<const int8_t*, kBlockRows> codes_{};
+  std::array<const int8_t*, kPaddedRows> codes_{};
   std::array<Pursuit, kBlockRows> pursuits_;
 };
 
