@@ -175,13 +175,16 @@ Calibration::Point Calibration::point_of(Call& call, const IndexedRows& rows, co
     held = held_out_;
   }
   const bool has_queries = queries_.matrix.count > 0;
-  if (!held) held = has_queries ? HeldOut{} : choose_held_out(call, graph.view(), Random(seed_));
+  if (!held) {
+    held = has_queries ? HeldOut{} : choose_held_out(call, graph.view(), Random(seed_));
+    const std::lock_guard lock(mutex_);
+    held_out_ = held;
+  }
   if (!has_queries && held->nodes.empty()) return {beam, 0, kInfinity};
   Trial trial(call, rows, queries_, *held, k);
   if (farthest.empty()) farthest = trial.true_farthest();
   const auto [recall, compared] = trial.walk(graph, beam, farthest);
   const std::lock_guard lock(mutex_);
-  held_out_ = held;
   curves_[k].farthest = farthest;
   return curves_[k].points.emplace_back(Point{beam, recall, compared});
 }
