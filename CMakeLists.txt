@@ -46,10 +46,22 @@ add_library(nearmost STATIC
   src/graph/calibration.cpp
   src/graph/csr.cpp
   src/graph/graph.cpp
-  src/graph/graph_index.cpp
+  src/graph/linked.cpp
   src/graph/lists.cpp
+  src/graph/mend.cpp
+  src/graph/node_codes.cpp
   src/graph/reach.cpp
+  src/graph/search.cpp
+  src/graph/topology.cpp
   src/graph/walk.cpp
+  src/index/exact_index.cpp
+  src/index/files.cpp
+  src/index/graph_index.cpp
+  src/index/import.cpp
+  src/index/index.cpp
+  src/index/lookup.cpp
+  src/index/own_file.cpp
+  src/index/state.cpp
   src/ops/blocks.cpp
   src/ops/elementwise.cpp
   src/ops/frame.cpp
@@ -65,16 +77,30 @@ add_library(nearmost STATIC
   src/runtime/devices.cpp
   src/runtime/output.cpp
   src/runtime/staging.cpp
+  src/runtime/turn.cpp
   src/search/exact.cpp
-  src/search/exact_index.cpp
-  src/search/indexed_rows.cpp
   src/search/knn.cpp
+  src/search/merge.cpp
   src/search/path.cpp
   src/search/plan.cpp
   src/search/request.cpp
   src/search/searcher.cpp
   src/search/segment.cpp
-  src/search/workspace.cpp)
+  src/search/sweep.cpp
+  src/search/within.cpp
+  src/search/workspace.cpp
+  src/storage/archive.cpp
+  src/storage/bytes.cpp
+  src/storage/faiss.cpp
+  src/storage/hnswlib.cpp
+  src/table/filtered.cpp
+  src/table/labels.cpp
+  src/table/ledger.cpp
+  src/table/narrowing.cpp
+  src/table/removals.cpp
+  src/table/restriction.cpp
+  src/table/shelf.cpp
+  src/table/table.cpp)
 add_library(nearmost::nearmost ALIAS nearmost)
 target_compile_features(nearmost PUBLIC cxx_std_20)
 target_include_directories(nearmost
@@ -84,6 +110,7 @@ target_include_directories(nearmost
 target_compile_options(nearmost PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
 nearmost_warnings(nearmost)
 
+include(cmake/headers.cmake)
 include(cmake/cpu.cmake)
 include(cmake/cuda.cmake)
 include(cmake/install.cmake)

@@ -7,7 +7,8 @@ SOURCES = $(shell find include src python/bindings tests/cpp bench examples \
             -name '*.cpp' -o -name '*.hpp' -o -name '*.cu' -o -name '*.cuh')
 NEON_TILE := src/backends/cpu/int8/neon.cpp
 
-BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libhwy-dev dataset-fashion-mnist
+BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libhwy-dev libxxhash-dev \
+                  dataset-fashion-mnist
 TEST_PACKAGES := libgtest-dev clang clang-format clang-tidy g++-aarch64-linux-gnu
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 define need

@@ -2,26 +2,13 @@
 find_package(Threads REQUIRED)
 target_link_libraries(nearmost PRIVATE Threads::Threads)
 
-# Only Highway's headers are used, so nothing of it is linked or shipped.
-find_path(NEARMOST_HIGHWAY_INCLUDE hwy/highway.h DOC "The folder that holds Highway's hwy/")
-if(NEARMOST_HIGHWAY_INCLUDE)
-  set(highway_include ${NEARMOST_HIGHWAY_INCLUDE})
-else()
-  message(STATUS "Highway is not installed (Debian: libhwy-dev), so it is downloaded")
-  include(FetchContent)
-  FetchContent_Declare(highway
-    GIT_REPOSITORY https://github.com/google/highway.git GIT_TAG 1.0.3 GIT_SHALLOW ON
-    SOURCE_SUBDIR headers-only)
-  FetchContent_MakeAvailable(highway)
-  set(highway_include ${highway_SOURCE_DIR})
-endif()
-target_include_directories(nearmost SYSTEM PRIVATE ${highway_include})
 target_compile_definitions(nearmost PRIVATE HWY_IS_DEBUG_BUILD=0)
 
 set(cpu ${PROJECT_SOURCE_DIR}/src/backends/cpu)
 foreach(name add_up assign assign_narrow assign_sieve backend convert encode encode_nodes inspect
-             link map_elements map_rows measure measure_labels measure_pairs memory mirror pairwise pick pool report scan
-             screen select shortlist sieve sift sort tally targets thread_pool top update_centres
+             link map_elements map_rows measure measure_labels measure_pairs memory merge mirror
+             pairwise pick pool relink report scan screen
+             select shortlist sieve sift sort tally targets thread_pool top update_centres
              walk int8/portable)
   target_sources(nearmost PRIVATE ${cpu}/${name}.cpp)
 endforeach()
@@ -47,8 +34,8 @@ endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # g++ 12 fails as it vectorises these files' scalar tails. Their main loops are vectors already.
   set_source_files_properties(${cpu}/assign.cpp ${cpu}/assign_narrow.cpp ${cpu}/assign_sieve.cpp
-    ${cpu}/measure.cpp ${cpu}/measure_labels.cpp ${cpu}/measure_pairs.cpp ${cpu}/walk.cpp
-    PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+    ${cpu}/measure.cpp ${cpu}/measure_labels.cpp ${cpu}/measure_pairs.cpp ${cpu}/relink.cpp
+    ${cpu}/walk.cpp     PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
   nearmost_int8_tile(neon neon)
   nearmost_int8_tile(neon_dot neon -march=armv8.2-a+dotprod -DNEARMOST_DOT_INSTRUCTION)
 endif()

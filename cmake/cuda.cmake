@@ -39,7 +39,7 @@ nearmost_cuda_objects(nearmost_cuda "${NEARMOST_CUDA_ARCHITECTURES}"
   add_up assign assign_narrow assign_sieve backend convert encode inspect leads_mma map_elements
   map_rows measure measure_labels measure_pairs memory_pool mirror pairwise pick pool queue report
   scan screen select shortlist sieve sieve_few sieve_mma sift sort split split_product tally top
-  encode_nodes link update_centres walk)
+  encode_nodes link merge relink update_centres walk)
 if("90a" IN_LIST NEARMOST_CUDA_ARCHITECTURES)
   nearmost_cuda_objects(nearmost_hopper 90a leads_wgmma sieve_wgmma)
   target_compile_definitions(nearmost_cuda PRIVATE NEARMOST_WGMMA)

@@ -17,6 +17,13 @@ class TypeError : public std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
+/// A file is damaged, or is not of a kind that nearmost reads. A file that cannot be opened or
+/// written throws std::filesystem::filesystem_error.
+class FormatError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 /// A device is missing, is out of memory or failed.
 class DeviceError : public std::runtime_error {
  public:

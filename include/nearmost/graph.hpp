@@ -4,17 +4,17 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
 #include <string_view>
 
-#include "nearmost/search.hpp"
+#include "nearmost/index.hpp"
 
 namespace nearmost {
 
 struct GraphOptions {
+  std::optional<ArrayView> ids{};  ///< this and the next four are as for ExactIndex
+  std::optional<ArrayView> groups{};
   Metric metric = Metric::euclidean;
   std::optional<double> p{};  ///< for minkowski
-  /// If false the rows are borrowed where possible: they must outlive the index and not change.
   bool copy = true;
   std::int64_t degree = 32;  ///< links from each row: 4 to 128
   std::uint64_t seed = 0;
@@ -23,6 +23,8 @@ struct GraphOptions {
 
 struct CsrOptions {
   std::int64_t entry = 0;  ///< the row at which walks start
+  std::optional<ArrayView> ids{};
+  std::optional<ArrayView> groups{};
   Metric metric = Metric::euclidean;
   std::optional<double> p{};
   bool copy = true;
@@ -35,18 +37,20 @@ struct GraphSearchOptions {
   std::optional<double> recall{};
   /// Always walks the graph, keeping this many rows, or k if that is more. At most 4,096.
   std::optional<std::int64_t> ef{};
-  /// With `ef`, the rows at which to start: one for all queries, one for each, or [queries, m]
+  /// With `ef`, the ids at which to start: one for all queries, one for each, or [queries, m]
   /// padded with -1.
   std::optional<ArrayView> entry{};
-  std::optional<ArrayView> exclude{};  ///< as for `knn`
+  std::optional<ArrayView> allow{};  ///< this and the next three are as for ExactIndex
+  std::optional<ArrayView> group{};
+  std::optional<ArrayView> exclude{};
   bool include_self = false;
   CallOptions call{};
 };
 
-/// Any number of threads may search it at once. Copies share one index.
-class GraphIndex {
+class GraphIndex : public Index {
  public:
   explicit GraphIndex(const ArrayView& data, const GraphOptions& options = {});
+  explicit GraphIndex(std::shared_ptr<IndexState> state) : Index(std::move(state)) {}
 
   /// With links that were made elsewhere: those of row i are `neighbors` from `offsets[i]` to
   /// `offsets[i + 1]`.
@@ -61,22 +65,7 @@ class GraphIndex {
   void calibrate(const ArrayView& queries, const CallOptions& options = {});
 
   /// A new index with the same graph, and rows of its own.
-  GraphIndex to(std::string_view device, CallOptions options = {}) const;
-
-  std::int64_t size() const;
-  std::int64_t width() const;
-  Metric metric() const;
-  const std::string& device() const;
-  /// The bytes that the index owns on its device.
-  std::int64_t memory_bytes() const;
-  /// The figures of the build.
-  const Stats& stats() const;
-
- private:
-  struct State;
-  explicit GraphIndex(std::shared_ptr<State> state) : state_(std::move(state)) {}
-
-  std::shared_ptr<State> state_;
+  GraphIndex to(std::string_view device, const CallOptions& options = {}) const;
 };
 
 }  // namespace nearmost

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
-#include <string>
+#include <span>
 #include <string_view>
 
 #include "nearmost/array.hpp"
@@ -24,29 +23,14 @@ enum class Path : std::uint8_t {
 Path parse_path(std::string_view name);
 std::string_view name_of(Path path);
 
-struct SearchOptions {
+struct KnnOptions {
+  Metric metric = Metric::euclidean;
+  std::optional<double> p{};  ///< for minkowski: at least 1, and 2 by default
   /// Integer ids, [queries, m] and padded with -1, that each query must not return.
   std::optional<ArrayView> exclude{};
   /// With no queries: put each row first among its own neighbours.
   bool include_self = false;
   Path path = Path::automatic;
-  CallOptions call{};
-};
-
-struct KnnOptions {
-  Metric metric = Metric::euclidean;
-  std::optional<double> p{};  ///< for minkowski: at least 1, and 2 by default
-  std::optional<ArrayView> exclude{};
-  bool include_self = false;
-  Path path = Path::automatic;
-  CallOptions call{};
-};
-
-struct IndexOptions {
-  Metric metric = Metric::euclidean;
-  std::optional<double> p{};  ///< for minkowski: at least 1, and 2 by default
-  /// If false the rows are borrowed where possible: they must outlive the index and not change.
-  bool copy = true;
   CallOptions call{};
 };
 
@@ -63,27 +47,15 @@ struct SearchResult {
 SearchResult knn(const ArrayView& data, const std::optional<ArrayView>& queries = std::nullopt,
                  std::int64_t k = 10, const KnnOptions& options = {});
 
-/// Rows encoded once for many exact searches. Any number of threads may search it at once.
-class ExactIndex {
- public:
-  explicit ExactIndex(const ArrayView& data, const IndexOptions& options = {});
-
-  /// As `knn`. The search runs on the index's device.
-  SearchResult search(const std::optional<ArrayView>& queries = std::nullopt, std::int64_t k = 10,
-                      const SearchOptions& options = {}) const;
-
-  std::int64_t size() const;
-  std::int64_t width() const;
-  Metric metric() const;
-  const std::string& device() const;
-  /// The bytes that the index owns on its device.
-  std::int64_t memory_bytes() const;
-  /// The figures of the build.
-  const Stats& stats() const;
-
- private:
-  struct State;
-  std::shared_ptr<const State> state_;
+/// A search's results, wherever they came from.
+struct ResultView {
+  ArrayView distances;
+  ArrayView ids;
 };
+
+/// Each query's k nearest among the results of several shards. A row that more than one of them
+/// found, under one id and at one distance, counts once.
+SearchResult merge(std::span<const ResultView> results, std::int64_t k,
+                   const CallOptions& options = {});
 
 }  // namespace nearmost

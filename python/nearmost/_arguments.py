@@ -1,6 +1,7 @@
 """Checks the types of scalar arguments, so that an error names the argument. C++ checks values."""
 
 import operator
+import os
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,14 @@ def text(name: str, value: Any) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{name} is {value!r}; pass its name, as a string")
     return value
+
+
+def path_like(path: Any) -> bytes:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(f"path is {path!r}; pass a file's name")
+    if b"\0" in (name := os.fsencode(path)):
+        raise ValueError(f"path is {path!r}, with a null character; pass a file's name")
+    return name
 
 
 def formula(metric: Any, p: Any) -> tuple[str, float | None]:

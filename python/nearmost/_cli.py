@@ -1,10 +1,14 @@
 """The command line."""
 
+import errno
 import json
+import os
 import sys
 import time
 from collections.abc import Collection
 from contextlib import ExitStack
+from enum import Enum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,9 +18,10 @@ import typer
 import nearmost as nm
 from nearmost._plots import PLOT_FORMATS, draw_clusters, new_figure
 from nearmost._progress import progress_bar
-from nearmost._readers import read_vectors
+from nearmost._readers import is_index, read_vectors
 from nearmost._writers import FIT_WRITERS, HIT_WRITERS, replacing, write_hits_csv, write_labels_csv
 
+_METRICS = "euclidean, cosine, dot, manhattan, hamming and others."
 _PREVIEW_QUERIES = 5
 _PREVIEW_HITS = 5
 _PREVIEW_CLUSTERS = 10
@@ -33,13 +38,18 @@ app = typer.Typer(
 
 @app.command(epilog="Example: nearmost search data.npy queries.npy --metric cosine -o hits.csv")
 def search(
-    data: Annotated[Path, typer.Argument(help="The rows: .npy or IDX, plain or gzipped.")],
-    queries: Annotated[Path, typer.Argument(help="The queries, in the same formats.")],
+    data: Annotated[
+        Path, typer.Argument(help="The rows, or an index of nearmost, hnswlib or FAISS.")
+    ],
+    queries: Annotated[Path, typer.Argument(help="Like the rows: .npy or IDX, plain or gzipped.")],
     k: Annotated[int, typer.Option("-k", min=1, help="Neighbours for each query.")] = 10,
     metric: Annotated[
-        str, typer.Option(help="euclidean, cosine, dot, manhattan, hamming and others.")
-    ] = "euclidean",
+        str | None, typer.Option(help=f"{_METRICS} By default the index's, or euclidean.")
+    ] = None,
     p: Annotated[float | None, typer.Option("-p", help="The power of minkowski.")] = None,
+    recall: Annotated[
+        float | None, typer.Option(help="The share of neighbours for a graph to find: 0.95.")
+    ] = None,
     device: Annotated[str, typer.Option(help="auto, cpu, gpu or cuda:N.")] = "auto",
     output: Annotated[
         Path | None,
@@ -51,10 +61,19 @@ def search(
         _check_output("-o", output, HIT_WRITERS, (data, queries))
     with ExitStack() as stack:
         file = stack.enter_context(replacing(output)) if output else None
-        rows, asked = read_vectors(data), read_vectors(queries)
+        rows = _open_index(data, metric, p, device) if is_index(data) else read_vectors(data)
+        asked = read_vectors(queries)
         with progress_bar("Searching", transient=True) as progress:
             start = time.perf_counter()
-            result = nm.knn(rows, asked, k, metric=metric, p=p, device=device, progress=progress)
+            if isinstance(rows, nm.GraphIndex):
+                result = rows.search(asked, k, recall=recall, progress=progress)
+            elif isinstance(rows, nm.ExactIndex):
+                result = rows.search(asked, k, progress=progress)
+            else:
+                metric = metric or "euclidean"
+                result = nm.knn(
+                    rows, asked, k, metric=metric, p=p, device=device, progress=progress
+                )
             seconds = time.perf_counter() - start
         if output and file:
             HIT_WRITERS[output.suffix.lower()](result, file)
@@ -68,6 +87,52 @@ def search(
         f"{count:,} {'query' if count == 1 else 'queries'} among {len(rows):,} rows on "
         f"{result.stats.device} ({result.stats.variant}) in {seconds:.3g} s: "
         f"{count / seconds:,.0f} queries a second",
+        err=True,
+    )
+
+
+class _Kind(str, Enum):
+    graph = "graph"
+    exact = "exact"
+
+
+@app.command(epilog="Example: nearmost index data.npy --metric cosine -o data.index")
+def index(
+    data: Annotated[Path, typer.Argument(help="The rows, or another library's index to convert.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The index file.")],
+    kind: Annotated[
+        _Kind | None, typer.Option(help="By default a graph, or what the other library's is.")
+    ] = None,
+    metric: Annotated[str | None, typer.Option(help=f"{_METRICS} By default euclidean.")] = None,
+    p: Annotated[float | None, typer.Option("-p", help="The power of minkowski.")] = None,
+    ids: Annotated[Path | None, typer.Option(help="A .npy file of an id for each row.")] = None,
+    degree: Annotated[int, typer.Option(help="A graph's links from each row.")] = 32,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same graph.")] = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu, gpu or cuda:N.")] = "auto",
+) -> None:
+    """Build an index, and save it."""
+    _check_output("-o", output, None, (data, ids or data))
+    start = time.perf_counter()
+    with progress_bar("Indexing", transient=True) as progress:
+        if is_index(data):
+            built = _open_index(data, metric, p, device)
+            if ids or kind not in (None, _kind_of(built)):
+                raise ValueError(f"{data} is an index, which keeps its kind and its ids")
+        else:
+            rows, labels = read_vectors(data), ids and read_vectors(ids)
+            build = (
+                nm.ExactIndex
+                if kind is _Kind.exact
+                else partial(nm.GraphIndex, degree=degree, seed=seed)
+            )
+            built = build(
+                rows, labels, metric=metric or "euclidean", p=p, device=device, progress=progress
+            )
+        built.save(output, progress=progress)
+    seconds, size = time.perf_counter() - start, output.stat().st_size
+    typer.echo(
+        f"{_kind_of(built).value} index of {len(built):,} x {built.width}, {built.metric}, on "
+        f"{built.device} in {seconds:.3g} s: {size / 1e6:,.1f} MB",
         err=True,
     )
 
@@ -163,13 +228,27 @@ def devices(
         typer.echo(f"{backend:8}absent: {reason}")
 
 
+def _open_index(
+    path: Path, metric: str | None, p: float | None, device: str
+) -> nm.ExactIndex | nm.GraphIndex:
+    if p is not None:
+        raise ValueError(f"{path} is an index, which has its own p; leave out -p")
+    return nm.load(path, metric=metric, device=device)
+
+
+def _kind_of(index: nm.ExactIndex | nm.GraphIndex) -> _Kind:
+    return _Kind.graph if isinstance(index, nm.GraphIndex) else _Kind.exact
+
+
 def _check_output(
-    option: str, output: Path, endings: Collection[str], inputs: tuple[Path, ...]
+    option: str, output: Path, endings: Collection[str] | None, inputs: tuple[Path, ...]
 ) -> None:
-    if output.suffix.lower() not in endings:
+    if endings and output.suffix.lower() not in endings:
         raise typer.BadParameter(f"{output} must end in {' or '.join(endings)}", param_hint=option)
     if output.is_dir():
         raise ValueError(f"{output} is a folder; name a file")
+    if not output.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(output))
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise ValueError(f"{output} is also an input; name another file")
 

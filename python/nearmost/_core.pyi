@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 class DeviceError(RuntimeError): ...
+class FormatError(ValueError): ...
 
 class View:
     def __init__(self, array: Any, name: str, bfloat16: bool = False) -> None: ...
@@ -38,25 +39,37 @@ class AbsentBackend:
     backend: str
     reason: str
 
-class _Index:
+class Index:
     size: int
     width: int
+    dtype: str
     metric: str
     device: str
     memory_bytes: int
     stats: Stats
+    def contains(self, id: int, /) -> bool: ...
 
-class ExactIndex(_Index):
-    def __init__(self, call: CallOptions, *arguments: Any) -> None: ...
-
-class GraphIndex(_Index): ...
+class ExactIndex(Index): ...
+class GraphIndex(Index): ...
 
 # Each takes the call's options, its views, and then its other arguments.
 knn: Callable[..., Stats]
+merge: Callable[..., Stats]
+build_index: Callable[..., ExactIndex]
 search: Callable[..., Stats]
+within: Callable[..., Stats]
+add_rows: Callable[..., None]
+remove: Callable[..., int]
+get: Callable[..., None]
+list_ids: Callable[..., None]
+list_groups: Callable[..., bool]
+copy_index: Callable[..., Index]
+save: Callable[..., None]
+load: Callable[..., Index]
+to_bytes: Callable[..., bytes]
+from_bytes: Callable[..., Index]
 build_graph: Callable[..., GraphIndex]
 graph_from_csr: Callable[..., GraphIndex]
-move_graph: Callable[..., GraphIndex]
 search_graph: Callable[..., Stats]
 calibrate: Callable[..., None]
 kmeans: Callable[..., tuple[tuple[list[float], list[int], list[bool]], str, Stats]]

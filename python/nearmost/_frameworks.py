@@ -13,6 +13,7 @@ _DLPACK_HOST = (1, 3)  # plain and pinned
 _DLPACK_CUDA = (2, 13)  # plain and managed
 _DLPACK_DEFAULT_STREAM = 1
 _LARGEST_EXACT_INTEGER = 2**53
+_RESULT_TYPES = ("float16", "float32", "float64", "int8", "uint8", "int64")
 
 
 Stream = tuple[int, int]
@@ -132,9 +133,7 @@ class Torch(NumPy):
         self._device = device
         self._index = device.index
         self._export = self._torch.to_dlpack
-        self._dtypes = {
-            name: getattr(self._torch, name) for name in ("float32", "float64", "int64")
-        }
+        self._dtypes = {name: getattr(self._torch, name) for name in _RESULT_TYPES}
         self._is_cuda = device.type == "cuda" and self._torch.version.hip is None
         self._is_reachable = self._is_cuda or device.type == "cpu"
 

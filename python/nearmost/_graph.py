@@ -6,15 +6,15 @@ from nearmost import _core
 from nearmost._arguments import flag, formula, given, integer, real
 from nearmost._call import Call, ProgressLike
 from nearmost._devices import DeviceLike
-from nearmost._search import Index, SearchResult, result_of
+from nearmost._index import Index
+from nearmost._results import SearchResult, result_of
 
 
 class GraphIndex(Index):
-    """A graph over the rows, on one device, for quick searches from any number of threads.
+    """A graph over the rows, for quick searches to a recall that is asked for.
 
     Args:
-        data, metric, p, device, progress: As for `knn`. A row's id is its number.
-        copy: If False the rows are borrowed where possible, and must then not change.
+        data, ids, metric, p, groups, copy, device, progress: As for `ExactIndex`.
         degree: Links from each row, 4 to 128. More suit harder data and higher recall.
         seed: On one device, the same seed gives the same graph.
     """
@@ -22,19 +22,22 @@ class GraphIndex(Index):
     def __init__(
         self,
         data: Any,
+        ids: Any = None,
         *,
         metric: str = "euclidean",
         p: float | None = None,
+        groups: Any = None,
         copy: bool = True,
         degree: int = 32,
         seed: int = 0,
         device: DeviceLike = None,
         progress: ProgressLike = None,
     ) -> None:
-        call = Call({"data": given("data", data)})
+        call = Call({"data": given("data", data), "ids": ids, "groups": groups})
         settings = (flag("copy", copy), integer("degree", degree), integer("seed", seed))
         arguments = (*call.views, *formula(metric, p), *settings)
-        self._hold(call.run(_core.build_graph, arguments, device, progress), call, copy)
+        index = call.run(_core.build_graph, arguments, device, progress)
+        self._hold(index, call.home, None if copy else call.views[0])
 
     @classmethod
     def from_csr(
@@ -44,8 +47,10 @@ class GraphIndex(Index):
         neighbors: Any,
         *,
         entry: int = 0,
+        ids: Any = None,
         metric: str = "euclidean",
         p: float | None = None,
+        groups: Any = None,
         copy: bool = True,
         device: DeviceLike = None,
         progress: ProgressLike = None,
@@ -55,11 +60,11 @@ class GraphIndex(Index):
         Those of row i are `neighbors[offsets[i]:offsets[i + 1]]`.
         """
         arrays = {"data": data, "offsets": offsets, "neighbors": neighbors}
-        call = Call({name: given(name, array) for name, array in arrays.items()})
+        labels = {"ids": ids, "groups": groups}
+        call = Call({name: given(name, array) for name, array in arrays.items()} | labels)
         arguments = (*call.views, *formula(metric, p), flag("copy", copy), integer("entry", entry))
-        index = cls.__new__(cls)
-        index._hold(call.run(_core.graph_from_csr, arguments, device, progress), call, copy)
-        return index
+        index = call.run(_core.graph_from_csr, arguments, device, progress)
+        return object.__new__(cls)._hold(index, call.home, None if copy else call.views[0])
 
     def search(
         self,
@@ -69,21 +74,23 @@ class GraphIndex(Index):
         recall: float | None = None,
         ef: int | None = None,
         entry: Any = None,
+        allow: Any = None,
+        group: Any = None,
         exclude: Any = None,
         include_self: bool = False,
         device: DeviceLike = None,
         progress: ProgressLike = None,
     ) -> SearchResult:
-        """As `knn`, on the index's device. The distances are the true ones of the rows returned.
+        """As `ExactIndex.search`. The distances are the true ones of the rows returned.
 
         Args:
             recall: The share of the true neighbours to find, on average: 0.95 unless this or `ef`
                 is given. Exact search is used where it is the quicker way there.
             ef: Always walks the graph, keeping this many rows, or k if that is more.
-            entry: With `ef`, the rows at which to start: one for all queries, one for each, or
+            entry: With `ef`, the ids at which to start: one for all queries, one for each, or
                 [queries, m] padded with -1.
         """
-        call = Call({"queries": queries, "exclude": exclude, "entry": entry}, self._home)
+        call = self._searching(queries, allow, group, exclude, entry=entry)
         arguments = (
             self._index,
             *call.views,
@@ -98,10 +105,3 @@ class GraphIndex(Index):
         """Makes `recall` hold for queries like these, at least 100, not for ones like the rows."""
         call = Call({"queries": given("queries", queries)})
         call.run(_core.calibrate, (self._index, *call.views), None)
-
-    def to(self, device: DeviceLike, *, progress: ProgressLike = None) -> "GraphIndex":
-        """A new index on that device, with the same graph and rows of its own."""
-        call = Call({"data": None}, self._home)
-        index = type(self).__new__(type(self))
-        index._hold(call.run(_core.move_graph, (self._index,), device, progress), call, True)
-        return index

@@ -3,6 +3,7 @@
 import gzip
 import io
 import math
+import re
 import struct
 import zlib
 from pathlib import Path
@@ -23,7 +24,16 @@ _DAMAGE = (
     zlib.error,
     gzip.BadGzipFile,
 )
+# nearmost's, hnswlib's and FAISS's.
+_INDEX_START = re.compile(rb"NEARMOST|\0{8}|I[0-9A-Za-z]{3}.{0,3}\0", re.DOTALL)
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+
+
+def is_index(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _INDEX_START.match(file.read(8)) is not None
 
 
 def read_vectors(path: Path) -> np.ndarray[Any, Any]:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 import numpy as np
 
 from nearmost._cluster import KMeansFit
-from nearmost._search import SearchResult
+from nearmost._results import SearchResult
 
 _LINES_AT_A_TIME = 65536
 

@@ -12,9 +12,11 @@
 #include "backends/encoding.hpp"
 #include "backends/linking.hpp"
 #include "backends/maps.hpp"
+#include "backends/merging.hpp"
 #include "backends/pairs.hpp"
 #include "backends/pooling.hpp"
 #include "backends/ranking.hpp"
+#include "backends/relinking.hpp"
 #include "backends/seeding.hpp"
 #include "backends/walking.hpp"
 #include "core/matrix.hpp"
@@ -145,20 +147,21 @@ class Queue {
 
   /// Appends to `survivors` the slots that pass the sieve's first test.
   virtual void sieve(const SegmentView& segment, const Batch& batch, TileRange tiles) = 0;
-  /// Drops the survivors that fail the second test, and moves the most promising of the rest, or
-  /// all of them, to `chosen`.
+  /// Drops the survivors that fail the second test or the filter, and moves the most promising of
+  /// the rest, or all of them, to `chosen`.
   virtual void shortlist(const SegmentView& segment, const Batch& batch, bool all) = 0;
   /// Appends to `chosen`, which has room for them all, the rows that pass the direct test.
   virtual void scan(const SegmentView& segment, const Batch& batch, TileRange tiles) = 0;
   /// Appends to `chosen` the rows whose entries could beat a query's worst.
   virtual void sift(const Batch& batch, const Sift& sift) = 0;
   /// Computes canonical distances, and appends to `found` the rows that beat a query's worst and
-  /// are not excluded. Notes the first id whose distance is NaN.
+  /// that it may return. Notes the first row whose distance is NaN.
   virtual void measure(const SegmentView& segment, const Batch& batch, RowChoice rows) = 0;
   /// Merges `found` into `best`, and empties `chosen` and `found`.
   virtual void select(const Batch& batch) = 0;
   /// Writes `best` out as results, and lists the queries that overflowed.
   virtual void report(const Batch& batch, const Report& report) = 0;
+  virtual void merge(const Merging& merging) = 0;
 
   /// Writes whichever of codes, terms, scorings and placed copies the points have room for.
   virtual void encode_points(const Points& points) = 0;
@@ -178,6 +181,7 @@ class Queue {
   /// Equal rows get equal numbers; `by_direction`, so do exact multiples of a row.
   virtual void fingerprint(const Matrix& rows, bool by_direction, uint64_t* prints) = 0;
   virtual void link(const Linking& linking) = 0;
+  virtual void relink(const Relinking& relinking) = 0;
   virtual void encode_nodes(const NodeCodes& codes, const Side& rows) = 0;
   virtual void walk(const Walk& walk, const Batch& batch) = 0;
 };

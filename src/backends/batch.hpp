@@ -3,6 +3,7 @@
 
 #include "backends/bounds.hpp"
 #include "backends/encoding.hpp"
+#include "backends/filter.hpp"
 #include "backends/pairs.hpp"
 #include "core/distance.hpp"
 #include "core/matrix.hpp"
@@ -14,7 +15,7 @@ struct Status {
   static constexpr uint64_t kNone = ~uint64_t{0};
 
   uint64_t first_bad_converted = kNone;  ///< the lowest row that `convert` could not copy
-  uint64_t first_bad_id = kNone;         ///< the lowest id whose row is not finite
+  uint64_t first_bad_row = kNone;        ///< the lowest row that is not finite
   uint64_t rows_measured = 0;
   uint64_t overflowed = 0;
   uint64_t hops = 0;
@@ -44,27 +45,6 @@ struct alignas(16) Ranked {
   uint32_t row;
 };
 
-/// The ids that a query may not return, by the query's number in the whole call.
-struct Exclusions {
-  Matrix ids{};            ///< int64; may have no columns
-  int64_t own_first = -1;  ///< if not negative, query i is the row with id `own_first + i`
-
-  NEARMOST_SHARED int64_t per_query() const { return ids.width + (own_first >= 0 ? 1 : 0); }
-
-  /// Wider rows of ids are sorted. Reading narrower ones through costs no more than a distance.
-  static constexpr int64_t kWidestUnsorted = 2048;
-
-  NEARMOST_SHARED bool is_among_sorted(int64_t query, int64_t id) const {
-    const auto* sorted = ids.row<int64_t>(query);
-    const int64_t place = count_below(sorted, ids.width, id);
-    return place < ids.width && sorted[place] == id;
-  }
-
-  NEARMOST_SHARED bool is_own(int64_t query, int64_t id) const {
-    return own_first >= 0 && id == own_first + query;
-  }
-};
-
 /// Rows flow from list to list: sieve -> survivors -> shortlist -> chosen -> measure -> found ->
 /// select -> best. On the direct path, scan or sift fills `chosen`.
 ///
@@ -76,6 +56,8 @@ struct Batch {
   Formula formula;
   bool float64_result = false;
   Exclusions exclusions;
+  Filter filter;
+  Neighbor bound = Neighbor::none();  ///< no row beyond it is kept
 
   int64_t padded_width = 0;
   double* values = nullptr;  ///< [queries, padded_width], as given
@@ -90,10 +72,17 @@ struct Batch {
   Neighbor* best = nullptr;  ///< [queries, k], sorted
   Status* status = nullptr;
 
-  NEARMOST_SHARED const Neighbor& worst(int64_t query) const { return best[query * k + k - 1]; }
+  /// What a row must beat.
+  NEARMOST_SHARED Neighbor worst(int64_t query) const {
+    const Neighbor last = best[query * k + k - 1];
+    return last < bound ? last : bound;
+  }
 
-  /// Among this many rows, at least k may be returned.
+  /// Among this many rows that the filter admits, at least k may be returned.
   NEARMOST_SHARED int64_t needed() const { return k + exclusions.per_query(); }
+
+  /// The same, among any rows.
+  NEARMOST_SHARED int64_t copies_needed() const { return needed() + filter.most_hidden; }
 
   NEARMOST_SHARED float limit(const Frame& frame, int64_t query) const {
     return limit_of(frame, encoded[query], worst(query).distance());
@@ -126,17 +115,19 @@ struct Batch {
 struct Sift {
   Pairs pairs;
   int64_t first_row = 0;
-  bool is_exact = false;  ///< whether its entries are the canonical distances
+  bool is_exact = false;   ///< whether its entries are the canonical distances
+  bool ids_ascend = true;  ///< whether rows come in the order of their ids
 
-  /// The greatest entry that could beat `worst`. Blocks come in the order of their ids, so a row
-  /// that could only tie would lose.
+  /// The greatest entry that could beat `worst`.
   template <class Entry>
-  NEARMOST_SHARED Entry bar(double worst) const {
+  NEARMOST_SHARED Entry bar(const Neighbor& worst) const {
     constexpr double kMargin = 1 + 2e-5;  // twice a tile's error
     constexpr double kUnderflow = sizeof(Entry) == 4 ? 0x1p-147 : 0x1p-1070;
-    if (worst == 0) return -1;
-    if (is_exact && worst < kInfinity) return std::nextafter(static_cast<Entry>(worst), Entry{0});
-    return static_cast<Entry>(worst * kMargin + kUnderflow);
+    const double distance = worst.distance();
+    const bool do_ties_lose = ids_ascend && worst.id != Neighbor::none().id;
+    if (do_ties_lose && distance == 0) return -1;
+    if (do_ties_lose && is_exact) return std::nextafter(static_cast<Entry>(distance), Entry{0});
+    return static_cast<Entry>(distance * kMargin + kUnderflow);
   }
 
   /// A doubt stays.
@@ -151,13 +142,26 @@ struct TileRange {
   int64_t count = 0;
 };
 
+struct RowSpan {
+  int64_t first = 0;
+  int64_t count = 0;
+};
+
 /// Which rows `measure` takes: each query's chosen ones, or else a run, which for query number i
-/// starts at `first + i * shift`.
+/// starts at `first + i * shift`. With `listed`, it is a run of that query's span of the list.
 struct RowChoice {
   bool chosen = true;
   int64_t first = 0;
   int64_t count = 0;
   int64_t shift = 0;
+  const int64_t* listed = nullptr;
+  const RowSpan* spans = nullptr;  ///< by the query's number
+
+  NEARMOST_SHARED Selection run_of(int64_t number) const {
+    if (listed == nullptr) return {first + number * shift, count};
+    const RowSpan span = spans[number];
+    return {span.first + first, larger(smaller(span.count - first, count), int64_t{0}), listed};
+  }
 };
 
 /// Where `report` writes: `columns` places of each query's line, in arrays with `stride` places a
@@ -168,15 +172,20 @@ struct Report {
   int64_t stride = 0;
   int64_t first_column = 0;
   int64_t columns = 0;
-  int64_t* overflowed = nullptr;  ///< the list that `Status::overflowed` counts
+  int64_t* overflowed = nullptr;   ///< the list that `Status::overflowed` counts
+  const int64_t* lines = nullptr;  ///< by the query's number; null where that is its line
 
   NEARMOST_SHARED void write(const Batch& batch, int64_t query, int64_t column) const {
-    const Neighbor neighbor =
-        column < batch.k ? batch.best[query * batch.k + column] : Neighbor::none();
-    const int64_t place = batch.queries[query] * stride + first_column + column;
+    write(column < batch.k ? batch.best[query * batch.k + column] : Neighbor::none(),
+          batch.float64_result, Selection{0, 0, lines}[batch.queries[query]], column);
+  }
+
+  NEARMOST_SHARED void write(const Neighbor& neighbor, bool float64_result, int64_t line,
+                             int64_t column) const {
+    const int64_t place = line * stride + first_column + column;
     if (ids != nullptr) ids[place] = static_cast<int64_t>(neighbor.id);
     if (distances == nullptr) return;
-    if (batch.float64_result) {
+    if (float64_result) {
       static_cast<double*>(distances)[place] = neighbor.distance();
     } else {
       static_cast<float*>(distances)[place] = static_cast<float>(neighbor.distance());

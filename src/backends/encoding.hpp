@@ -57,10 +57,11 @@ struct EncodedQuery {
   int32_t code_sum;  ///< for kernels that store rows as unsigned bytes
 };
 
-/// A kernel sees one segment, whose rows have 32-bit numbers. Row r has the id `first_id + r`.
+/// A kernel sees one segment, whose rows have 32-bit numbers.
 struct SegmentView {
   Matrix rows;
-  int64_t first_id = 0;
+  int64_t first_row = 0;         ///< the number of its first row in the whole index
+  const int64_t* ids = nullptr;  ///< by row; null where a row's id is its number in the index
   Frame frame;
   int64_t tile_count = 0;   ///< 0 if the segment is not encoded
   int8_t* codes = nullptr;  ///< in the back end's own layout
@@ -68,6 +69,9 @@ struct SegmentView {
   Tile* tiles = nullptr;
   double* weights = nullptr;  ///< by row; null where all are 1
 
+  NEARMOST_SHARED int64_t id_of(int64_t row) const {
+    return ids != nullptr ? ids[row] : first_row + row;
+  }
   NEARMOST_SHARED double weight(int64_t row) const { return weights != nullptr ? weights[row] : 1; }
 };
 

@@ -24,21 +24,35 @@ struct LinkRun {
   int64_t count;
 };
 
-/// Level 0 has the rows as its nodes. Each level above it has some of the nodes below, in order.
+/// Level 0 has the rows as its nodes. Each level above it has some of the nodes below.
+///
+/// The arrays may be those of a mapped file that is damaged, so a walk checks whatever it reads
+/// from them.
 struct Level {
   const uint32_t* links = nullptr;
   const int64_t* offsets = nullptr;  ///< by node, and one more; null if all have `degree` links
   int64_t degree = 0;
   const uint32_t* rows = nullptr;   ///< by node; null at level 0
   const uint32_t* below = nullptr;  ///< by node: its number at the level below
+  int64_t link_count = 0;
+  uint32_t count = 0;  ///< of nodes; a link from here on is none
+  uint32_t last_row = 0;
+  uint32_t last_below = 0;
 
   NEARMOST_SHARED LinkRun links_of(int64_t node) const {
     if (offsets == nullptr) return {links + node * degree, degree};
-    return {links + offsets[node], offsets[node + 1] - offsets[node]};
+    const int64_t first = offsets[node];
+    const int64_t end = offsets[node + 1];
+    if (first < 0 || end < first || end > link_count) return {links, 0};
+    return {links + first, end - first};
   }
 
   NEARMOST_SHARED uint32_t row_of(uint32_t node) const {
-    return rows != nullptr ? rows[node] : node;
+    return rows != nullptr ? smaller(rows[node], last_row) : node;
+  }
+
+  NEARMOST_SHARED uint32_t node_below(uint32_t node) const {
+    return smaller(below[node], last_below);
   }
 };
 
@@ -48,12 +62,14 @@ struct Copies {
   static constexpr uint32_t kEnd = kFollows - 1;
 
   const uint32_t* next = nullptr;  ///< by row, with kFollows set on all but the first; may be null
+  uint32_t count = 0;
 
   NEARMOST_SHARED bool follows(uint32_t row) const {
     return next != nullptr && next[row] >= kFollows;
   }
   NEARMOST_SHARED uint32_t after(uint32_t row) const {
-    return next != nullptr ? next[row] & kEnd : kEnd;
+    const uint32_t later = next != nullptr ? next[row] & kEnd : kEnd;
+    return later > row && later < count ? later : kEnd;
   }
 };
 
@@ -179,9 +195,15 @@ struct QueryCode {
   }
 };
 
-/// What a query that is itself a row of the graph does with its own node. One that starts there has
-/// that row's number, and one that is held out excludes it first.
+/// What a query that is itself a row of the graph does with its own node. One that is held out
+/// excludes it first.
 enum class OwnNode : uint8_t { none, starts, is_held_out };
+
+/// The first `depth` nodes of a finished beam should hold so many rows that the filter admits.
+struct Quorum {
+  int rows = 0;
+  int depth = 0;
+};
 
 /// Fills a batch's `chosen` with each query's finalists. On codes, a query for which they are too
 /// coarse overflows instead.
@@ -195,6 +217,9 @@ struct Walk {
   /// int64 rows, by the query's number and padded with -1. With no columns, the levels above find
   /// them.
   Matrix entries{};
+  Selection own_rows{};  ///< by the query's number, for one that starts at its own node
+  Quorum quorum{};
+  uint8_t* is_starved = nullptr;  ///< by the query's number: whether it missed that; may be null
 
   NEARMOST_SHARED int first_level() const { return entries.width > 0 ? 0 : graph.level_count - 1; }
   NEARMOST_SHARED int64_t start_count() const {
@@ -219,7 +244,6 @@ struct Walk {
 
   NEARMOST_SHARED void conclude(const Batch& batch, int64_t query, const Waypoint* points,
                                 int count, const QueryCode& code) const {
-    if (count == 0) return;
     const bool is_coarse = on_codes && count == beam &&
                            code.is_too_coarse(points[0], points[count - 1], graph.rows.width);
     if (is_coarse || !list_finalists(batch, query, points, count, code))
@@ -232,10 +256,12 @@ struct Walk {
   /// them.
   NEARMOST_SHARED bool list_finalists(const Batch& batch, int64_t query, const Waypoint* points,
                                       int count, const QueryCode& code) const {
+    const int64_t number = batch.queries[query];
     const int64_t needed = batch.needed();
     uint32_t* chosen = batch.chosen.of(query);
     uint32_t listed = 0;
     int64_t trusted = 0;
+    int64_t shallow = 0;
     int64_t room = most_finalists(needed) - beam;
     uint32_t last = ~0U;
     float slack = 0;
@@ -245,15 +271,17 @@ struct Walk {
       const uint32_t first = points[i].node();
       // A follower is in the beam only as an entry, and its first lists it.
       if (graph.copies.follows(first)) continue;
-      chosen[listed++] = first;
-      int64_t rows = 1;
-      for (uint32_t row = graph.copies.after(first); row != Copies::kEnd && rows < needed;
-           row = graph.copies.after(row), ++rows) {
-        if (room == 0 && on_codes) return false;
-        if (room == 0) break;
+      int64_t rows = 0;
+      for (uint32_t row = first; row != Copies::kEnd && rows < needed;
+           row = graph.copies.after(row)) {
+        if (!batch.filter.admits(number, row)) continue;
+        if (rows > 0 && room == 0 && on_codes) return false;
+        if (rows > 0 && room == 0) break;
+        room -= rows > 0 ? 1 : 0;
         chosen[listed++] = row;
-        --room;
+        ++rows;
       }
+      shallow += i < quorum.depth ? rows : 0;
       if (trusted >= needed || (on_codes && graph.codes.doubtful[first] != 0)) continue;
       trusted += rows;
       if (trusted < needed) continue;
@@ -261,6 +289,7 @@ struct Walk {
       slack = on_codes ? 3 * code.noise(key, graph.rows.width) : 0;
     }
     batch.chosen.counts[query] = listed;
+    if (is_starved != nullptr) is_starved[number] = shallow < quorum.rows ? 1 : 0;
     return true;
   }
 };

@@ -7,12 +7,6 @@
 #include "search/plan.hpp"
 
 namespace nearmost {
-namespace {
-
-// One launch is kept to about this long, so that the caller can stop between two.
-constexpr double kLaunchSeconds = 0.1;
-
-}  // namespace
 
 Assigner::Assigner(Call& call, const Dataset& data, Path path, int64_t* labels)
     : call_(call), path_(path) {

@@ -6,7 +6,6 @@
 #include "graph/build.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "graph/lists.hpp"
@@ -26,38 +25,10 @@ constexpr double kListPerLink = 1.5;
 // The levels above the lowest need only lead near, and have half its links, down to this many.
 constexpr int kSmallestUpperDegree = 12;
 
-/// Chains equal rows, as Copies has them, and returns the first of each. Rows are taken for equal
-/// if their 64-bit fingerprints are.
-std::vector<uint32_t> chain_copies(Call& call, const Matrix& rows, Metric metric,
-                                   std::vector<uint32_t>& copies) {
-  const auto on_device = call.allocate<uint64_t>(rows.count, Use::scratch);
-  call.queue().fingerprint(rows, metric == Metric::cosine, on_device.get());
-  const std::vector<uint64_t> prints = call.download(on_device.get(), rows.count);
-  std::vector<uint32_t> latest(std::bit_ceil<uint64_t>(2 * rows.count), kNoRow);
-  const uint64_t mask = latest.size() - 1;
-  std::vector<uint32_t> firsts;
-  copies.assign(rows.count, Copies::kEnd);
-  for (int64_t row = 0; row < rows.count; ++row) {
-    uint64_t place = prints[row] & mask;
-    while (latest[place] != kNoRow && prints[latest[place]] != prints[row])
-      place = (place + 1) & mask;
-    const uint32_t before = std::exchange(latest[place], row);
-    if (before == kNoRow) {
-      firsts.push_back(row);
-    } else {
-      copies[before] = (copies[before] & Copies::kFollows) | row;
-      copies[row] |= Copies::kFollows;
-    }
-    if (row % (1 << 20) == 0) call.advance(0);
-  }
-  if (std::ssize(firsts) == rows.count) copies = {};
-  return firsts;
-}
-
 std::vector<uint32_t> link_by(Call& call, const Matrix& rows, Formula formula, int degree,
                               int most_back, Random random, Stretch progress) {
   const int length =
-      static_cast<int>(std::clamp<int64_t>(rows.count - 1, 1, std::lround(kListPerLink * degree)));
+      static_cast<int>(std::clamp<int64_t>(rows.count - 1, 1, list_length_for(degree)));
   const auto lists = find_lists(call, rows, formula, length, random, progress);
   const auto links = call.allocate<uint32_t>(rows.count * degree, Use::scratch);
   const auto offers = call.allocate<uint64_t>(rows.count * most_back, Use::scratch);
@@ -108,8 +79,7 @@ LevelLinks link_level(Call& call, const Matrix& all, const std::vector<uint32_t>
   return level;
 }
 
-/// Numbers the lowest level's nodes as rows. A follower links to its first, for a walk that starts
-/// from it.
+/// Numbers the lowest level's nodes as rows.
 void number_by_row(Topology& topology, int64_t rows) {
   LevelLinks& lowest = topology.levels[0];
   const std::vector<uint32_t> firsts = std::exchange(lowest.rows, {});
@@ -117,44 +87,61 @@ void number_by_row(Topology& topology, int64_t rows) {
   for (uint32_t& node : topology.levels.size() > 1 ? topology.levels[1].below : topology.starts)
     node = firsts[node];
   const int64_t degree = lowest.degree;
-  const Copies copies{topology.copies.data()};
   std::vector<uint32_t> links(rows * degree, kNoRow);
   for (int64_t node = 0; node < std::ssize(firsts); ++node) {
     std::transform(&lowest.links[node * degree], &lowest.links[node * degree] + degree,
                    &links[firsts[node] * degree],
                    [&](uint32_t link) { return link != kNoRow ? firsts[link] : kNoRow; });
-    for (uint32_t row = copies.after(firsts[node]); row != Copies::kEnd; row = copies.after(row))
-      links[row * degree] = firsts[node];
   }
   lowest.links = std::move(links);
+  link_followers(topology, firsts);
 }
 
 }  // namespace
+
+int list_length_for(int degree) { return static_cast<int>(std::lround(kListPerLink * degree)); }
+
+void add_levels(Call& call, const Matrix& rows, Formula formula, int degree, uint64_t seed,
+                int64_t nodes, Topology& topology) {
+  while (true) {
+    const LevelLinks& top = topology.levels.back();
+    const auto starts = std::ssize(topology.starts);
+    topology.is_in_pieces = topology.is_in_pieces || is_in_pieces(top, nodes, topology.starts);
+    if (starts <= (topology.is_in_pieces ? kMostStartsAmongPieces : kMostStarts) ||
+        2 * starts > nodes || topology.levels.size() == kMostLevels)
+      return;
+    std::vector<uint32_t> members = topology.starts;
+    if (!top.rows.empty()) renumber(members, top.rows);
+    const Random random = Random(seed).at(topology.levels.size());
+    const int links = std::max(topology.is_in_pieces ? degree : degree / 2, kSmallestUpperDegree);
+    LevelLinks level = link_level(call, rows, members, formula, links, random.at(0), {});
+    level.below = std::exchange(topology.starts, cover(call, level, random.at(1)));
+    topology.levels.push_back(std::move(level));
+    nodes = starts;
+  }
+}
 
 Topology build_topology(Call& call, const Matrix& rows, Formula formula, int degree,
                         uint64_t seed) {
   Topology topology;
   if (rows.count == 0) return {{{.degree = degree}}, {}, {}};
-  std::vector<uint32_t> members = chain_copies(call, rows, formula.metric, topology.copies);
-  Stretch progress{0, 0.95 * static_cast<double>(rows.count)};
-  while (true) {
-    const Random random = Random(seed).at(topology.levels.size());
-    const int upper_degree =
-        std::max(topology.is_in_pieces ? degree : degree / 2, kSmallestUpperDegree);
-    const int links = topology.levels.empty() ? degree : upper_degree;
-    LevelLinks level =
-        link_level(call, rows, members, formula, links, random.at(0), std::exchange(progress, {}));
-    level.below = std::exchange(topology.starts, cover(call, level, random.at(1)));
-    const auto starts = std::ssize(topology.starts);
-    topology.is_in_pieces = topology.is_in_pieces || is_in_pieces(level, topology.starts);
-    topology.levels.push_back(std::move(level));
-    if (starts <= (topology.is_in_pieces ? kMostStartsAmongPieces : kMostStarts) ||
-        2 * starts > std::ssize(members) || topology.levels.size() == kMostLevels)
-      break;
-    for (int64_t i = 0; i < starts; ++i) members[i] = members[topology.starts[i]];
-    members.resize(starts);
-  }
+  const std::vector<uint32_t> firsts =
+      chain_copies(call, fingerprints_of(call, rows, formula.metric), {}, topology.copies);
+  const Random random = Random(seed).at(0);
+  topology.levels.push_back(link_level(call, rows, firsts, formula, degree, random.at(0),
+                                       {0, 0.95 * static_cast<double>(rows.count)}));
+  topology.starts = cover(call, topology.levels[0], random.at(1));
+  add_levels(call, rows, formula, degree, seed, std::ssize(firsts), topology);
   number_by_row(topology, rows.count);
+  return topology;
+}
+
+Topology route_to(Call& call, const Matrix& rows, Formula formula, int degree, LevelLinks lowest) {
+  Topology topology;
+  topology.levels.push_back(std::move(lowest));
+  if (rows.count == 0) return topology;
+  topology.starts = cover(call, topology.levels[0], Random(0));
+  add_levels(call, rows, formula, degree, 0, rows.count, topology);
   return topology;
 }
 

@@ -21,20 +21,19 @@ constexpr int64_t kFewRows = 2 * kSamples;
 
 /// Nodes drawn evenly, each with all its copies, padded with -1. A node with very many is left out,
 /// and if that leaves few then so are all.
-HeldOut choose_held_out(Call& call, const GraphView& graph, Random random) {
+HeldOut choose_held_out(Call& call, const Subject& subject, Random random) {
+  Copies copies = subject.graph.view({}).copies;
   const std::vector<uint32_t> next =
-      call.download(graph.copies.next, graph.copies.next != nullptr ? graph.rows.count : 0);
-  const Copies copies{next.empty() ? nullptr : next.data()};
-  std::vector<uint32_t> firsts;
-  for (uint32_t row = 0; row < next.size(); ++row) {
-    if (!copies.follows(row)) firsts.push_back(row);
-  }
-  const int64_t nodes = next.empty() ? graph.rows.count : std::ssize(firsts);
+      call.download(copies.next, copies.next != nullptr ? copies.count : 0);
+  copies.next = next.empty() ? nullptr : next.data();
+  std::vector<int64_t> firsts = subject.holes.list_rest(subject.graph.rows());
+  std::erase_if(firsts, [&](int64_t row) { return copies.follows(row); });
+  const auto nodes = std::ssize(firsts);
   std::vector<std::vector<int64_t>> chains;
   HeldOut held;
   for (const int64_t node : choose_evenly(call, nodes, std::min(nodes, kSamples), random)) {
     std::vector<int64_t> chain;
-    for (auto row = static_cast<uint32_t>(next.empty() ? node : firsts[node]);
+    for (auto row = static_cast<uint32_t>(firsts[node]);
          row != Copies::kEnd && std::ssize(chain) <= kLongestChain; row = copies.after(row))
       chain.push_back(row);
     if (std::ssize(chain) > kLongestChain) continue;
@@ -54,33 +53,40 @@ HeldOut choose_held_out(Call& call, const GraphView& graph, Random random) {
 /// figures stay its own.
 class Trial {
  public:
-  Trial(Call& outer, const IndexedRows& rows, const Resident& given, const HeldOut& held, int64_t k)
-      : options_{.stream = outer.options().stream,
-                 .progress = [&outer](int64_t, int64_t) { outer.advance(0); }},
-        call_(outer.backend(), options_, 1),
-        rows_(rows),
+  Trial(Call& outer, const Subject& subject, const Resident& given, const HeldOut& held, int64_t k)
+      : call_(outer, outer.backend()),
+        table_(subject.table),
+        graph_(subject.graph),
         is_held_out_(given.matrix.count == 0),
         count_(is_held_out_ ? std::ssize(held.nodes) : given.matrix.count),
         k_(k),
         distances_(call_.allocate<double>(count_ * k, Use::scratch)) {
-    search_.queries = is_held_out_ ? rows.matrix() : given.matrix;
-    search_.formula = rows.formula();
+    search_.queries = is_held_out_ ? table_.matrix() : given.matrix;
+    search_.formula = table_.formula;
     search_.float64_result =
-        result_type(rows.matrix().dtype, search_.queries.dtype) == DType::float64;
+        result_type(table_.matrix().dtype, search_.queries.dtype) == DType::float64;
     search_.report = {.distances = distances_.get(), .stride = k, .columns = k};
     search_.only = Selection{0, count_};
+    if (subject.holes.count() > 0) {
+      mask_ = call_.upload(subject.holes.mask_of_rest(graph_.rows()));
+      search_.filter = {.mask = mask_.get(), .most_hidden = subject.holes.count()};
+    }
     if (!is_held_out_) return;
     own_ = call_.upload(held.rows);
-    gathered_ = gather(call_, rows.matrix(), held.nodes);
+    gathered_ = gather(call_, table_.matrix(), held.nodes);
     search_.queries = gathered_.matrix;
     search_.exclusions.ids = {own_.get(), DType::int64, count_, held.width, held.width};
   }
 
   std::vector<double> true_farthest() {
-    const Problem problem{count_, rows_.matrix().count,           rows_.matrix().width,
-                          k_,     search_.exclusions.per_query(), search_.formula.metric};
+    const Problem problem{count_,
+                          graph_.rows(),
+                          table_.matrix().width,
+                          k_,
+                          search_.exclusions.per_query(),
+                          search_.formula.metric};
     search_.path = choose_path(Path::automatic, problem, call_.traits(), false);
-    search_exactly(call_, rows_.segments(), search_);
+    search_exactly(call_, table_.segments(call_, Naming::by_row, 0, graph_.rows()), search_);
     const std::vector<double> all = read_distances();
     std::vector<double> farthest;
     for (int64_t i = 1; i <= count_; ++i) farthest.push_back(all[i * k_ - 1]);
@@ -88,10 +94,12 @@ class Trial {
   }
 
   /// Returns the recall less its sampling error, and the rows that a walk compares.
-  std::pair<double, double> walk(const Graph& graph, int beam,
-                                 const std::vector<double>& farthest) {
-    search_by_walking(call_, graph, search_,
-                      {beam, is_held_out_ ? OwnNode::is_held_out : OwnNode::none, {}, false});
+  std::pair<double, double> walk(int beam, const std::vector<double>& farthest) {
+    search_by_walking(call_, table_, graph_, Naming::by_row, search_,
+                      {.beam = beam,
+                       .own = is_held_out_ ? OwnNode::is_held_out : OwnNode::none,
+                       .may_spread = false,
+                       .takes_tail = false});
     const std::vector<double> found = read_distances();
     double sum = 0;
     double squares = 0;
@@ -121,26 +129,44 @@ class Trial {
     return {narrow.begin(), narrow.end()};
   }
 
-  CallOptions options_;
   Call call_;
-  const IndexedRows& rows_;
+  const Table& table_;
+  const Graph& graph_;
   bool is_held_out_;
   int64_t count_;
   int64_t k_;
   Buffer distances_;
   std::shared_ptr<int64_t> own_;
+  std::shared_ptr<uint32_t> mask_;
   Resident gathered_;
   ExactSearch search_;
 };
 
 }  // namespace
 
-std::optional<int> Calibration::beam_for(Call& call, const IndexedRows& rows, const Graph& graph,
-                                         const Problem& problem, double recall) {
-  if (recall >= 1 || problem.rows <= kFewRows || problem.queries == 0) return std::nullopt;
+Calibration::Calibration(uint64_t seed, Resident queries, const std::vector<Point>& known)
+    : seed_(seed), queries_(std::move(queries)) {
+  for (const Point& point : known) points_[{point.k, point.beam}] = point;
+}
+
+std::vector<Calibration::Point> Calibration::points() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Point> all;
+  all.reserve(points_.size());
+  for (const auto& [question, point] : points_) all.push_back(point);
+  return all;
+}
+
+std::optional<Calibration::Point> Calibration::point_for(Call& call, const Subject& subject,
+                                                         const Problem& problem, double recall) {
+  const Graph& graph = subject.graph;
+  const int64_t nodes = graph.rows() - subject.holes.count();
+  if (recall >= 1 || nodes <= std::max(kFewRows, problem.k) || problem.queries == 0)
+    return std::nullopt;
   const double exactly = exact_seconds(problem, call.traits());
   const auto pays = [&](double compared) {
-    return walking_seconds(graph, compared, problem.queries, call.traits()) < exactly;
+    return walking_seconds(graph, subject.table.matrix(), compared, problem.queries,
+                           call.traits()) < exactly;
   };
   // A walk compares at least this many rows for each place in its beam.
   const double least_compared = graph.mean_degree() / 8;
@@ -149,44 +175,42 @@ std::optional<int> Calibration::beam_for(Call& call, const IndexedRows& rows, co
        beam + problem.excluded <= kWidestBeam &&
        pays(least_compared * static_cast<double>(beam + problem.excluded));
        beam = static_cast<int64_t>(static_cast<double>(beam) * kBeamGrowth) + 1) {
-    const Point point = point_of(call, rows, graph, k, static_cast<int>(beam));
+    Point point = point_of(call, subject, k, beam);
     if (!pays(point.compared)) break;
     if (point.recall < recall) continue;
     // Excluded rows may be the very nearest, and the rest then as hard to find as for a larger k.
-    const int64_t widened = beam * problem.needed() / k;
-    return widened <= kWidestBeam ? std::optional<int>(widened) : std::nullopt;
+    point.beam = beam * problem.needed() / k;
+    point.compared *= static_cast<double>(point.beam) / static_cast<double>(beam);
+    return point.beam <= kWidestBeam ? std::optional(point) : std::nullopt;
   }
   return std::nullopt;
 }
 
 /// The lock is not held while searching, since that calls the caller's progress function. Two
 /// threads may then measure the same point, and find the same.
-Calibration::Point Calibration::point_of(Call& call, const IndexedRows& rows, const Graph& graph,
-                                         int64_t k, int beam) {
+Calibration::Point Calibration::point_of(Call& call, const Subject& subject, int64_t k,
+                                         int64_t beam) {
   std::vector<double> farthest;
   std::optional<HeldOut> held;
   {
     const std::lock_guard lock(mutex_);
-    const Curve& curve = curves_[k];
-    for (const Point& point : curve.points) {
-      if (point.beam == beam) return point;
-    }
-    farthest = curve.farthest;
+    if (const auto known = points_.find({k, beam}); known != points_.end()) return known->second;
+    farthest = farthest_[k];
     held = held_out_;
   }
   const bool has_queries = queries_.matrix.count > 0;
   if (!held) {
-    held = has_queries ? HeldOut{} : choose_held_out(call, graph.view(), Random(seed_));
+    held = has_queries ? HeldOut{} : choose_held_out(call, subject, Random(seed_));
     const std::lock_guard lock(mutex_);
     held_out_ = held;
   }
-  if (!has_queries && held->nodes.empty()) return {beam, 0, kInfinity};
-  Trial trial(call, rows, queries_, *held, k);
+  if (!has_queries && held->nodes.empty()) return {k, beam, 0, kInfinity};
+  Trial trial(call, subject, queries_, *held, k);
   if (farthest.empty()) farthest = trial.true_farthest();
-  const auto [recall, compared] = trial.walk(graph, beam, farthest);
+  const auto [recall, compared] = trial.walk(static_cast<int>(beam), farthest);
   const std::lock_guard lock(mutex_);
-  curves_[k].farthest = farthest;
-  return curves_[k].points.emplace_back(Point{beam, recall, compared});
+  farthest_[k] = farthest;
+  return points_[{k, beam}] = {k, beam, recall, compared};
 }
 
 }  // namespace nearmost

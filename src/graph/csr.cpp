@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "core/element.hpp"
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
 #include "runtime/staging.hpp"
@@ -11,17 +10,9 @@
 namespace nearmost {
 namespace {
 
-std::vector<int64_t> integers_of(Call& call, std::string_view name, const ArrayView& array) {
-  if (array.size() == 0) return {};
-  if (!is_integer(array.dtype))
-    throw TypeError(message(name, " holds ", name_of(array.dtype), "; pass integers"));
-  const Resident copy = copy_of(call, input_of(name, array), DType::int64, Use::scratch);
-  return call.download(copy.matrix.row<int64_t>(0), array.size());
-}
-
 [[noreturn]] void refuse_node(std::string_view where, int64_t node, int64_t rows) {
   throw ValueError(message(where, " is ", node, " but there are ", rows,
-                           " rows; pass ids from 0 to ", rows - 1));
+                           " rows; pass numbers from 0 to ", rows - 1));
 }
 
 }  // namespace
@@ -62,7 +53,8 @@ Topology topology_from_csr(Call& call, int64_t rows, const ArrayView& offsets,
   return topology;
 }
 
-Entries load_entries(Call& call, const ArrayView& entry, const Shape& query_shape, int64_t rows) {
+Entries load_entries(Call& call, const ArrayView& entry, const Shape& query_shape,
+                     const Table& table) {
   const Shape& shape = entry.shape;
   const bool has_several = shape.size() == query_shape.size() + 1 && shape.back() > 0 &&
                            std::equal(query_shape.begin(), query_shape.end(), shape.begin());
@@ -71,10 +63,12 @@ Entries load_entries(Call& call, const ArrayView& entry, const Shape& query_shap
                              "; pass one id, or one for each query, in shape ",
                              describe(query_shape), ", or a row of them for each, padded with -1"));
   }
-  const std::vector<int64_t> nodes = integers_of(call, "entry", entry);
+  const std::vector<int64_t> ids = integers_of(call, "entry", entry);
+  const std::vector<int64_t> nodes = table.ledger->rows_of(table, ids);
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    if (nodes[i] >= rows || nodes[i] < (has_several ? -1 : 0))
-      refuse_node(shape.empty() ? "entry" : message("element ", i, " of entry"), nodes[i], rows);
+    if (nodes[i] >= 0 || (has_several && ids[i] == -1)) continue;
+    throw ValueError(message(shape.empty() ? "entry" : message("element ", i, " of entry"), " is ",
+                             ids[i], ", which is not among the index's ", table.size(), " ids"));
   }
   const int64_t width = has_several ? shape.back() : 1;
   const auto on_device = call.upload(nodes);

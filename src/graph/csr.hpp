@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "graph/topology.hpp"
-#include "runtime/call.hpp"
+#include "table/table.hpp"
 
 namespace nearmost {
 
@@ -17,7 +17,8 @@ struct Entries {
   Buffer owner;
 };
 
-/// `entry` is one node for all queries, one for each, or a padded row of them for each.
-Entries load_entries(Call& call, const ArrayView& entry, const Shape& query_shape, int64_t rows);
+/// `entry` is one id for all queries, one for each, or a padded row of them for each.
+Entries load_entries(Call& call, const ArrayView& entry, const Shape& query_shape,
+                     const Table& table);
 
 }  // namespace nearmost

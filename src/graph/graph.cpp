@@ -2,121 +2,152 @@
 #include "graph/graph.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <deque>
+#include <span>
 
-#include "ops/frame.hpp"
-#include "ops/route.hpp"
 #include "runtime/staging.hpp"
 
 namespace nearmost {
 namespace {
 
-// Narrower rows are read as quickly as their codes would be.
-constexpr int64_t kNarrowestCoded = 17;
-
-std::vector<RowSummary> summarise_rows(Call& call, const Matrix& rows, const Frame& frame) {
-  std::vector<Buffer> owners;
-  SegmentView view;
-  view.rows = rows;
-  view.frame = frame;
-  if (frame.metric == Metric::cosine)
-    view.weights = call.allocate<double>(rows.count, Use::scratch, owners);
-  const auto status = call.make_status();
-  const Survey survey{call.allocate<RowSummary>(rows.count, Use::scratch, owners),
-                      call.allocate<uint64_t>(rows.count, Use::scratch, owners), nullptr,
-                      status.get()};
-  call.queue().survey(view, survey);
-  std::vector<RowSummary> summaries = call.download(survey.summaries, rows.count);
-  for (RowSummary& summary : summaries) summary.peak = is_wild(summary) ? 0 : summary.peak;
-  return summaries;
+GraphShape shape_of(int64_t rows, const Topology& topology, const OwnedCodes& codes) {
+  const LevelLinks& lowest = topology.levels[0];
+  GraphShape shape{.level_count = std::ssize(topology.levels),
+                   .listed_links = lowest.offsets.empty() ? -1 : std::ssize(lowest.links),
+                   .starts = std::ssize(topology.starts),
+                   .has_copies = topology.copies.empty() ? 0 : 1,
+                   .is_in_pieces = topology.is_in_pieces ? 1 : 0,
+                   .has_codes = codes.codes ? 1 : 0,
+                   .centre_norm = codes.view.frame.centre_norm,
+                   .unit = codes.view.frame.unit,
+                   .inverse_scale = codes.view.inverse_scale};
+  for (int level = 0; level < shape.level_count; ++level) {
+    shape.nodes[level] = level == 0 ? rows : std::ssize(topology.levels[level].rows);
+    shape.degrees[level] = topology.levels[level].degree;
+  }
+  return shape;
 }
 
 template <class T>
-std::vector<T> read_all(Queue& queue, const T* on_device, int64_t count) {
-  std::vector<T> values(on_device != nullptr ? count : 0);
-  if (!values.empty()) queue.copy(values.data(), on_device, count * int64_t{sizeof(T)});
-  return values;
+Buffer keep(Call& call, const std::vector<T>& values) {
+  if (values.empty()) return nullptr;
+  const auto on_device = call.allocate<T>(std::ssize(values), Use::kept);
+  move_bytes(call, call.queue(), on_device.get(), values.data(),
+             std::ssize(values) * int64_t{sizeof(T)});
+  return on_device;
 }
 
 }  // namespace
 
-Graph::Graph(Call& call, const Matrix& rows, Metric metric, const Topology& topology)
-    : is_in_pieces_(topology.is_in_pieces) {
-  view_.rows = rows;
-  for (const LevelLinks& level : topology.levels) {
-    level_nodes_.push_back(level.rows.empty() ? rows.count : std::ssize(level.rows));
-    view_.levels[view_.level_count++] = {keep(call, level.links), keep(call, level.offsets),
-                                         level.degree, keep(call, level.rows),
-                                         keep(call, level.below)};
+bool GraphShape::is_possible(int64_t rows, int64_t width, Metric metric) const {
+  constexpr int64_t kMostLinks = int64_t{1} << 48;
+  constexpr int64_t kMostPlaces = int64_t{1} << 16;
+  if (level_count < 1 || level_count > kMostLevels || nodes[0] < 0 ||
+      nodes[0] > std::min(rows, kMostNodes))
+    return false;
+  for (int level = 0; level < level_count; ++level) {
+    const bool is_listed = level == 0 && listed_links >= 0;
+    if (degrees[level] < (is_listed ? 0 : 1) ||
+        degrees[level] > (level == 0 ? kMostPlaces : kLargestDegree) ||
+        (level > 0 && (nodes[level] < 1 || nodes[level] > nodes[level - 1])))
+      return false;
   }
-  lowest_links_ = std::ssize(topology.levels[0].links);
-  view_.starts = keep(call, topology.starts);
-  view_.start_count = std::ssize(topology.starts);
-  view_.copies.next = keep(call, topology.copies);
-  if (is_product_metric(metric) && rows.count > 0 && rows.width >= kNarrowestCoded &&
-      rows.width <= kWidestNodeCode)
-    encode(call, metric);
+  return listed_links <= kMostLinks && (listed_links < 0 || level_count == 1) && starts >= 0 &&
+         starts <= nodes[level_count - 1] &&
+         (has_codes == 0 || (nodes[0] > 0 && is_walked_on_codes(metric, width)));
+}
+
+Graph::Graph(const GraphShape& shape, int64_t width, Metric metric, const Fetch& fetch)
+    : shape_(shape) {
+  assemble(width, metric, fetch);
+}
+
+Graph::Graph(Call& call, int64_t rows, const Topology& topology, const OwnedCodes& codes)
+    : shape_(shape_of(rows, topology, codes)) {
+  std::deque<Buffer> arrays{keep(call, topology.starts), keep(call, topology.copies), codes.centre,
+                            codes.codes, codes.doubtful};
+  for (const LevelLinks& level : topology.levels) {
+    arrays.insert(arrays.end(), {keep(call, level.links), keep(call, level.offsets),
+                                 keep(call, level.rows), keep(call, level.below)});
+  }
+  std::erase(arrays, nullptr);
+  assemble(codes.view.frame.width, codes.view.frame.metric, [&](std::string_view, int64_t) {
+    Buffer next = std::move(arrays.front());
+    arrays.pop_front();
+    return next;
+  });
+}
+
+void Graph::assemble(int64_t width, Metric metric, const Fetch& fetch) {
+  const auto take = [&]<class T>(T*& array, std::string_view name, int64_t count) {
+    const int64_t bytes = count * int64_t{sizeof(T)};
+    Buffer memory = bytes > 0
+                        ? arrays_.emplace_back(GraphArray{name, bytes, fetch(name, bytes)}).memory
+                        : nullptr;
+    array = static_cast<T*>(memory.get());
+    return memory;
+  };
+  view_.start_count = shape_.starts;
+  take(view_.starts, "starts", shape_.starts);
+  view_.copies.count = rows();
+  take(view_.copies.next, "copies", shape_.has_copies != 0 ? rows() : 0);
+  if (shape_.has_codes != 0) {
+    NodeCodes& codes = codes_.view = {{metric, width, nullptr, shape_.centre_norm, shape_.unit},
+                                      shape_.inverse_scale};
+    codes_.centre = take(codes.frame.centre, "centre", codes.bytes());
+    codes_.codes = take(codes.codes, "codes", rows() * codes.bytes());
+    codes_.doubtful = take(codes.doubtful, "doubts", rows());
+    view_.codes = codes;
+  }
+  view_.level_count = static_cast<int>(shape_.level_count);
+  for (int i = 0; i < view_.level_count; ++i) {
+    const int64_t nodes = shape_.nodes[i];
+    const bool is_listed = i == 0 && shape_.listed_links >= 0;
+    Level& level = view_.levels[i] = {
+        .degree = shape_.degrees[i],
+        .link_count = is_listed ? shape_.listed_links : nodes * shape_.degrees[i],
+        .count = static_cast<uint32_t>(nodes),
+        .last_row = static_cast<uint32_t>(rows() - 1),
+        .last_below = static_cast<uint32_t>(shape_.nodes[std::max(i - 1, 0)] - 1)};
+    take(level.links, "links", level.link_count);
+    take(level.offsets, "offsets", is_listed ? nodes + 1 : 0);
+    take(level.rows, "a level's rows", i > 0 ? nodes : 0);
+    take(level.below, "a level's nodes", i > 0 ? nodes : 0);
+  }
+}
+
+int64_t Graph::bytes() const {
+  int64_t bytes = 0;
+  for (const GraphArray& array : arrays_) bytes += array.bytes;
+  return bytes;
 }
 
 double Graph::mean_degree() const {
-  return static_cast<double>(lowest_links_) /
-         static_cast<double>(std::max<int64_t>(view_.rows.count, 1));
+  return static_cast<double>(view_.levels[0].link_count) /
+         static_cast<double>(std::max<int64_t>(rows(), 1));
 }
 
-Topology Graph::download(Queue& queue) const {
+GraphView Graph::view(const Matrix& all_rows) const {
+  GraphView view = view_;
+  view.rows = all_rows;
+  return view;
+}
+
+Topology Graph::download(Call& call) const {
+  const auto read = [&](const auto* array, int64_t count) {
+    return call.download(array, array != nullptr ? count : 0);
+  };
   Topology topology{{},
-                    read_all(queue, view_.starts, view_.start_count),
-                    read_all(queue, view_.copies.next, view_.rows.count),
-                    is_in_pieces_};
-  for (int i = 0; i < view_.level_count; ++i) {
-    const Level& level = view_.levels[i];
-    const int64_t nodes = level_nodes_[i];
-    topology.levels.push_back(
-        {read_all(queue, level.links, i == 0 ? lowest_links_ : nodes * level.degree),
-         read_all(queue, level.offsets, nodes + 1), level.degree,
-         read_all(queue, level.rows, nodes), read_all(queue, level.below, nodes)});
+                    read(view_.starts, view_.start_count),
+                    read(view_.copies.next, rows()),
+                    shape_.is_in_pieces != 0};
+  for (const Level& level : std::span(view_.levels, view_.level_count)) {
+    topology.levels.push_back({read(level.links, level.link_count),
+                               read(level.offsets, level.count + 1), level.degree,
+                               read(level.rows, level.count), read(level.below, level.count)});
   }
+  check_topology(topology, rows());
   return topology;
-}
-
-template <class T>
-const T* Graph::keep(Call& call, const std::vector<T>& values) {
-  if (values.empty()) return nullptr;
-  const int64_t bytes = std::ssize(values) * int64_t{sizeof(T)};
-  T* on_device = call.allocate<T>(std::ssize(values), Use::kept, owners_);
-  move_bytes(call, call.queue(), on_device, values.data(), bytes);
-  bytes_ += bytes;
-  return on_device;
-}
-
-/// The scale leaves a hundredth of the rows a little clipped, so that an outlier does not coarsen
-/// the rest. Under dot the longest rows matter most, and none is clipped.
-void Graph::encode(Call& call, Metric metric) {
-  constexpr int64_t kSampleRows = 1024;
-  const Matrix& rows = view_.rows;
-  const OwnedFrame owned = choose_frame(call, rows, metric, Use::kept);
-  owners_.push_back(owned.centre);
-  const Frame& frame = owned.frame;
-  const Inspected inspected = inspect(call, {"data", rows}, metric, Use::scratch);
-  double peak = 0;
-  if (metric == Metric::dot) {
-    peak =
-        (inspected.range.largest + frame.centre_norm / std::sqrt(static_cast<double>(rows.width))) *
-        frame.unit;
-  } else {
-    const int64_t count = std::min(rows.count, kSampleRows);
-    std::vector<RowSummary> summaries =
-        summarise_rows(call, rows.slice(0, count, rows.count / count), frame);
-    const auto high = summaries.begin() + count * 99 / 100;
-    std::nth_element(summaries.begin(), high, summaries.end(),
-                     [](RowSummary a, RowSummary b) { return a.peak < b.peak; });
-    peak = high->peak;
-  }
-  NodeCodes& codes = view_.codes = {frame, kLargestRowCode / (peak > 0 ? peak : 1)};
-  codes.codes = call.allocate<int8_t>(rows.count * codes.bytes(), Use::kept, owners_);
-  codes.doubtful = call.allocate<uint8_t>(rows.count, Use::kept, owners_);
-  bytes_ += rows.count * (codes.bytes() + 1);
-  call.queue().encode_nodes(codes, {rows, inspected.terms.get()});
 }
 
 }  // namespace nearmost

@@ -36,11 +36,8 @@ class Finder {
             Path::automatic,
             {queries, rows.count, rows.width, std::min(k, rows.count), 1, formula.metric},
             call.traits(), true)),
-        segments_(bare_segments({rows, nullptr}, formula)),
-        ids_(call.allocate<int64_t>(std::min(queries, batch()) * k, Use::scratch)) {
-    if (path_ == Path::exhaustive) return;
-    for (Segment& segment : segments_) segment = encode_segment(call, segment, Use::scratch);
-  }
+        segments_(segments_for(call, rows, formula, path_)),
+        ids_(call.allocate<int64_t>(std::min(queries, batch()) * k, Use::scratch)) {}
 
   int64_t batch() const { return std::max<int64_t>(kBatchIds / k_, 1); }
 

@@ -10,11 +10,14 @@ namespace nearmost {
 /// Gives each node that nothing links to a link from its nearest neighbour that can spare one.
 void adopt_orphans(Call& call, LevelLinks& level);
 
-/// Whether the level seems to be clusters with no links between them, judging from some of `nodes`.
-bool is_in_pieces(const LevelLinks& level, const std::vector<uint32_t>& nodes);
+/// Whether the level, of which `count` nodes are in use, seems to be clusters with no links between
+/// them, judging from some of `nodes`.
+bool is_in_pieces(const LevelLinks& level, int64_t count, const std::vector<uint32_t>& nodes);
 
 /// Nodes, in order, from which every other is at most two links away. They are spread as the data
 /// is, and no cluster is without one, however far it is from the rest.
-std::vector<uint32_t> cover(Call& call, const LevelLinks& level, Random random);
+/// What `known` covers is left out, and so are the nodes that `in_use` gives no number.
+std::vector<uint32_t> cover(Call& call, const LevelLinks& level, Random random,
+                            const std::vector<uint32_t>& known = {}, const Numbering& in_use = {});
 
 }  // namespace nearmost

@@ -49,6 +49,8 @@ Call::Call(Backend& backend, const CallOptions& options, int64_t total, bool onl
   if (only_enqueues) queue_->start_clock();
 }
 
+Call::Call(Call& outer, Backend& backend) : Call(backend, outer.options_, 0) { outer_ = &outer; }
+
 /// A call that is stopped must not leave kernels reading arrays that the caller then frees.
 Call::~Call() {
   try {
@@ -80,6 +82,7 @@ void Call::advance(double done, double queued_seconds) {
 }
 
 void Call::checkpoint() {
+  if (outer_ != nullptr) return outer_->checkpoint();
   if (!options_.progress || stopwatch_.seconds() < reported_at_ + kCheckpointSeconds) return;
   options_.progress(done_, total_);
   reported_at_ = stopwatch_.seconds();

@@ -10,6 +10,9 @@
 
 namespace nearmost {
 
+/// One launch is kept to about this long, so that the caller can stop between two.
+inline constexpr double kLaunchSeconds = 0.1;
+
 class Stopwatch {
  public:
   double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
@@ -23,6 +26,8 @@ class Call {
  public:
   /// Progress counts up to `total`. A call that `only_enqueues` ends without waiting.
   Call(Backend& backend, const CallOptions& options, int64_t total, bool only_enqueues = false);
+  /// A step of `outer`, on any device, with figures of its own. It is never finished.
+  Call(Call& outer, Backend& backend);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -50,7 +55,8 @@ class Call {
   template <class T>
   std::shared_ptr<T> upload(const std::vector<T>& values, Use use = Use::scratch) const {
     auto on_device = allocate<T>(std::ssize(values), use);
-    queue_->copy(on_device.get(), values.data(), std::ssize(values) * int64_t{sizeof(T)});
+    if (!values.empty())
+      queue_->copy(on_device.get(), values.data(), std::ssize(values) * int64_t{sizeof(T)});
     return on_device;
   }
 
@@ -85,6 +91,7 @@ class Call {
   void checkpoint();
 
   Backend& backend_;
+  Call* outer_ = nullptr;
   const CallOptions& options_;
   Traits traits_;
   std::unique_ptr<Queue> queue_;

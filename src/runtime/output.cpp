@@ -117,4 +117,18 @@ Array Output::deliver() {
   return array_;
 }
 
+Array write_on_host(Call& call, const Shape& shape, DType dtype, Memory memory,
+                    const std::function<void(void*)>& write) {
+  Call host(call, backend_of(Memory::host()));
+  Output output(host, shape, dtype, memory);
+  write(output.data());
+  return output.deliver();
+}
+
+Array deliver_integers(Call& call, const std::vector<int64_t>& values, Memory memory) {
+  return write_on_host(call, {std::ssize(values)}, DType::int64, memory, [&](void* to) {
+    std::copy(values.begin(), values.end(), static_cast<int64_t*>(to));
+  });
+}
+
 }  // namespace nearmost

@@ -45,4 +45,10 @@ class Output {
   std::unique_ptr<Queue> other_queue_;
 };
 
+/// A result that `write` fills in on the host.
+Array write_on_host(Call& call, const Shape& shape, DType dtype, Memory memory,
+                    const std::function<void(void*)>& write);
+
+Array deliver_integers(Call& call, const std::vector<int64_t>& values, Memory memory);
+
 }  // namespace nearmost

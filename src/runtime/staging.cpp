@@ -6,6 +6,7 @@
 #include "core/element.hpp"
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
+#include "runtime/devices.hpp"
 
 namespace nearmost {
 namespace {
@@ -15,8 +16,9 @@ constexpr int64_t kPieceBytes = int64_t{128} << 20;
 
 [[noreturn]] void refuse_conversion(const Input& input, DType dtype, uint64_t row) {
   if (dtype == DType::int64) {
-    throw ValueError(message("row ", row, " of ", input.name,
-                             " has an id above 2^63 - 1; pad with -1 in a signed type"));
+    throw ValueError(
+        message(input.matrix.count > 1 ? message("row ", row, " of ") : "", input.name,
+                " has an id above 2^63 - 1; pass ones that fit int64, and -1 for padding"));
   }
   throw ValueError(message("row ", row, " of ", input.name,
                            " has an integer beyond 2^53, which float64 cannot hold; convert the "
@@ -71,10 +73,15 @@ Resident borrow(Call& call, const Input& input, DType dtype, Use use) {
 
 Resident copy_of(Call& call, const Input& input, DType dtype, Use use) {
   const Matrix& from = input.matrix;
+  const Buffer copy = call.queue().allocate(bytes_of({from.count, from.width}, dtype), use);
+  copy_into(call, input, dtype, copy.get());
+  return {{copy.get(), dtype, from.count, from.width, from.width}, copy};
+}
+
+void copy_into(Call& call, const Input& input, DType dtype, void* to) {
+  const Matrix& from = input.matrix;
   const int64_t bytes = bytes_of({from.count, from.width}, dtype);
-  Buffer copy = call.queue().allocate(bytes, use);
-  Resident resident{{copy.get(), dtype, from.count, from.width, from.width}, copy};
-  if (bytes == 0) return resident;
+  if (bytes == 0) return;
 
   const Stopwatch stopwatch;
   const bool is_here = input.memory == call.backend().memory();
@@ -85,23 +92,32 @@ Resident copy_of(Call& call, const Input& input, DType dtype, Use use) {
   if (&mover != &call.queue()) call.queue().wait();
 
   if (from.dtype == dtype && input.is_dense()) {
-    move_bytes(call, mover, copy.get(), from.data, bytes);
+    move_bytes(call, mover, to, from.data, bytes);
   } else {
-    convert_rows(call, input, dtype, source, is_here ? nullptr : &mover, copy.get());
+    convert_rows(call, input, dtype, source, is_here ? nullptr : &mover, to);
   }
   if (!is_here) call.stats().upload_seconds += stopwatch.seconds();
-  return resident;
 }
 
-Resident gather(Call& call, const Matrix& rows, const Selection& selection) {
-  Buffer copy =
-      call.queue().allocate(bytes_of({selection.count, rows.width}, rows.dtype), Use::scratch);
-  call.queue().convert({rows, selection, copy.get(), rows.dtype, rows.width});
+std::vector<int64_t> integers_of(Call& call, std::string_view name, const ArrayView& array) {
+  if (array.size() == 0) return {};
+  if (!is_integer(array.dtype))
+    throw TypeError(message(name, " holds ", name_of(array.dtype), "; pass integers"));
+  std::vector<int64_t> values(array.size());
+  Call host(call, backend_of(Memory::host()));
+  copy_into(host, input_of(name, array), DType::int64, values.data());
+  return values;
+}
+
+Resident gather(Call& call, const Matrix& rows, const Selection& selection, Use use) {
+  Buffer copy = call.queue().allocate(bytes_of({selection.count, rows.width}, rows.dtype), use);
+  if (selection.count > 0)
+    call.queue().convert({rows, selection, copy.get(), rows.dtype, rows.width});
   return {{copy.get(), rows.dtype, selection.count, rows.width, rows.width}, copy};
 }
 
-Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numbers) {
-  return gather(call, rows, Selection{0, std::ssize(numbers), call.upload(numbers).get()});
+Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numbers, Use use) {
+  return gather(call, rows, Selection{0, std::ssize(numbers), call.upload(numbers).get()}, use);
 }
 
 void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes) {

@@ -20,9 +20,16 @@ Resident borrow(Call& call, const Input& input, DType dtype, Use use);
 /// Always a dense copy.
 Resident copy_of(Call& call, const Input& input, DType dtype, Use use);
 
-/// Some rows of a matrix that is on the call's device, as scratch.
-Resident gather(Call& call, const Matrix& rows, const Selection& selection);
-Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numbers);
+/// The same, to memory of the call's device that is already there.
+void copy_into(Call& call, const Input& input, DType dtype, void* to);
+
+/// All of an array's elements, on the host. Throws unless they are integers.
+std::vector<int64_t> integers_of(Call& call, std::string_view name, const ArrayView& array);
+
+/// Some rows of a matrix that is on the call's device.
+Resident gather(Call& call, const Matrix& rows, const Selection& selection, Use use = Use::scratch);
+Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numbers,
+                Use use = Use::scratch);
 
 [[noreturn]] void refuse_non_finite(std::string_view which_row);
 [[noreturn]] void refuse_non_finite(std::string_view name, uint64_t row);

@@ -20,15 +20,22 @@ struct ExactSearch {
   Exclusions exclusions{};
   Path path = Path::sieve;  ///< not `automatic`; the segments are encoded unless it is `exhaustive`
   Report report;            ///< its `columns` is k
-  /// If given, the search is a step of other work: it takes just these queries, which may be listed
-  /// only for a product metric, and leaves the progress as it is.
+  /// If given, the search is a step of other work: it takes just these queries, and leaves the
+  /// progress as it is. Listed ones have been checked.
   std::optional<Selection> only{};
+  Filter filter{};
+  double admitted_share = 1;  ///< of the rows, by the filter, roughly
+  Neighbor bound = Neighbor::none();
 };
 
 /// Throws if a query, or a row of a bare segment, is not finite.
 void search_exactly(Call& call, const Segments& segments, const ExactSearch& search);
 
-/// Reports each query's distance to itself, under its own number as the id.
-void measure_own_rows(Call& call, const ExactSearch& search);
+/// Among the rows of each query's own span, of which the longest has `lists.count`. The queries
+/// have been checked.
+void search_listed(Call& call, const SegmentView& rows, RowChoice lists, const ExactSearch& search);
+
+/// Reports each query's distance to itself, under its id, which with no `ids` is its number.
+void measure_own_rows(Call& call, const ExactSearch& search, const int64_t* ids);
 
 }  // namespace nearmost

@@ -10,7 +10,7 @@ SearchResult knn(const ArrayView& data, const std::optional<ArrayView>& queries,
                  const KnnOptions& options) {
   const Formula formula = formula_of(options.metric, options.p);
   const Input input = check_data(data, formula.metric);
-  const Request request(input.matrix, formula, queries, k, {options.exclude, options.include_self});
+  const Request request(input.matrix, formula, queries, k, options.exclude, options.include_self);
   const Problem problem = request.problem();
   const Job job{data.memory != Memory::host() || !queries ? data.memory : queries->memory,
                 static_cast<double>(input.bytes() + (queries ? request.queries()->bytes() : 0)),
@@ -22,11 +22,10 @@ SearchResult knn(const ArrayView& data, const std::optional<ArrayView>& queries,
   result.stats = run_on_device(options.call, job, [&](Call& call) {
     const Resident rows = borrow(call, input, stored_as(data.dtype), Use::scratch);
     const Path path = choose_path(options.path, problem, call.traits(), true);
-    Segments segments = bare_segments(rows, formula);
     // Measuring finds bad rows too, if there is a query and the metric lets NaN through.
-    if (path != Path::exhaustive || problem.queries == 0 || !is_product_metric(formula.metric)) {
-      for (Segment& segment : segments) segment = encode_segment(call, segment, Use::scratch);
-    }
+    const bool must_check = problem.queries == 0 || !is_product_metric(formula.metric);
+    const Segments segments =
+        segments_for(call, rows.matrix, formula, must_check ? Path::direct : path);
     request.answer(call, rows.matrix, segments, path, data.memory, result);
   });
   return result;

@@ -136,6 +136,23 @@ Plan plan_for_lists(bool on_codes, const Problem& problem, int64_t capacity, int
           0};
 }
 
+Plan plan_for_lists_and_rows(bool on_codes, const Problem& problem, int64_t capacity,
+                             int64_t most_queries, const Traits& traits) {
+  Plan plan = plan_for(on_codes ? Path::sieve : Path::direct, problem, traits);
+  plan.capacity = std::max(plan.capacity, round_up(capacity, kTileRows));
+  plan.batch_queries =
+      plan_for_lists(on_codes, problem, plan.capacity, most_queries, traits).batch_queries;
+  plan.first_round = std::max(plan.first_round, plan.capacity / 2);
+  return plan;
+}
+
+double measuring_seconds(Metric metric, int64_t width, const Traits& traits) {
+  // A row has four times the bytes of its code, and some rows are read for several queries.
+  constexpr double kCodesPerRow = 2.4;
+  return (static_cast<double>(width) + kPairCost) * std::max(search_cost(metric) / 8, 1.0) *
+         kCodesPerRow * static_cast<double>(traits.memory_queries) / traits.sieve_rate;
+}
+
 double exact_seconds(const Problem& problem, const Traits& traits) {
   // Each neighbour is listed and measured several times, which takes as long as sieving this many
   // rows.

@@ -13,7 +13,7 @@ struct Problem {
   int64_t rows = 0;
   int64_t width = 0;
   int64_t k = 0;         ///< from 1 to the number of rows, or 1 if there are none
-  int64_t excluded = 0;  ///< at most this many ids a query
+  int64_t excluded = 0;  ///< about this many of a query's nearest rows may not be returned
   Metric metric = Metric::euclidean;
 
   int64_t needed() const { return k + excluded; }
@@ -42,6 +42,13 @@ Plan plan_for(Path path, const Problem& problem, const Traits& traits);
 /// overflow.
 Plan plan_for_lists(bool on_codes, const Problem& problem, int64_t capacity, int64_t most_queries,
                     const Traits& traits);
+
+/// For one that then sweeps `problem`'s rows too, with a limit that is already tight.
+Plan plan_for_lists_and_rows(bool on_codes, const Problem& problem, int64_t capacity,
+                             int64_t most_queries, const Traits& traits);
+
+/// Roughly, of one canonical distance to a row that is not in a cache.
+double measuring_seconds(Metric metric, int64_t width, const Traits& traits);
 
 /// Roughly, among rows that are encoded.
 double exact_seconds(const Problem& problem, const Traits& traits);

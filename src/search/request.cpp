@@ -13,16 +13,6 @@
 namespace nearmost {
 namespace {
 
-Input check_queries(const ArrayView& queries, const Matrix& data, Metric metric) {
-  const Input input = rows_of("queries", queries);
-  check_type_for(metric, "queries", queries.dtype);
-  if (queries.shape.back() != data.width) {
-    throw ValueError(message("queries has shape ", describe(queries.shape), " but data has shape ",
-                             describe({data.count, data.width}), "; their widths must be equal"));
-  }
-  return input;
-}
-
 std::optional<Input> check_exclude(const ArrayView& exclude, const Shape& result_shape) {
   const Shape& shape = exclude.shape;
   const bool is_one_query = result_shape.size() == 1;
@@ -68,13 +58,23 @@ Input check_data(const ArrayView& data, Metric metric) {
   return input_of("data", data);
 }
 
+Input check_like(std::string_view name, const ArrayView& rows, const Matrix& data, Metric metric) {
+  const Input input = rows_of(name, rows);
+  check_type_for(metric, name, rows.dtype);
+  if (rows.shape.back() != data.width) {
+    throw ValueError(message(name, " has shape ", describe(rows.shape), " but data has shape ",
+                             describe({data.count, data.width}), "; their widths must be equal"));
+  }
+  return input;
+}
+
 Request::Request(const Matrix& data, Formula formula, const std::optional<ArrayView>& queries,
-                 int64_t k, const SearchOptions& options)
+                 int64_t k, const std::optional<ArrayView>& exclude, bool include_self)
     : data_(data),
       formula_(formula),
       result_shape_{data.count, k},
       k_(k),
-      include_self_(options.include_self) {
+      include_self_(include_self) {
   if (k < 1) throw ValueError(message("k is ", k, "; ask for at least 1 neighbour"));
   if (queries) {
     if (include_self_) {
@@ -82,11 +82,11 @@ Request::Request(const Matrix& data, Formula formula, const std::optional<ArrayV
           "include_self is set and queries are given; it applies only when the rows are searched "
           "among themselves, so leave out one or the other");
     }
-    queries_ = check_queries(*queries, data, formula.metric);
+    queries_ = check_like("queries", *queries, data, formula.metric);
     result_shape_ = queries->shape;
     result_shape_.back() = k;
   }
-  if (options.exclude) exclude_ = check_exclude(*options.exclude, result_shape_);
+  if (exclude) exclude_ = check_exclude(*exclude, result_shape_);
 }
 
 Problem Request::problem() const {
@@ -100,32 +100,42 @@ Problem Request::problem() const {
 
 void Request::answer(Call& call, const Matrix& rows, const Segments& segments, Path path,
                      Memory home, SearchResult& result) const {
-  answer(call, rows, home, result, [&](ExactSearch& search) {
+  answer(call, {rows, nullptr, home}, result, [&](ExactSearch& search) {
     search.path = path;
     search_exactly(call, segments, search);
   });
 }
 
-void Request::answer(Call& call, const Matrix& rows, Memory home, SearchResult& result,
-                     const std::function<void(ExactSearch&)>& find) const {
+LoadedSearch Request::load(Call& call, const OwnRows& own) const {
   const Resident queries =
       queries_ ? borrow(call, *queries_, stored_as(queries_->matrix.dtype), Use::scratch)
-               : Resident{rows, nullptr};
+               : Resident{own.rows, nullptr};
   const Resident excluded = exclude_ ? excluded_ids(call, *exclude_) : Resident{};
-  const bool is_float64 = rows.dtype == DType::float64 || queries.matrix.dtype == DType::float64;
-  const Memory memory = queries_ ? queries_->memory : home;
-  Output distances(call, result_shape_, is_float64 ? DType::float64 : DType::float32, memory);
-  Output ids(call, result_shape_, DType::int64, memory);
+  return {{.queries = queries.matrix,
+           .queries_name = queries_ ? "queries" : "data",
+           .formula = formula_,
+           .float64_result = result_type(own.rows.dtype, queries.matrix.dtype) == DType::float64,
+           .exclusions = {excluded.matrix, queries_ ? -1 : 0, own.ids},
+           .path = Path::exhaustive,
+           .report = {}},
+          queries_ ? queries_->memory : own.home,
+          queries,
+          excluded};
+}
 
-  ExactSearch search{queries.matrix,
-                     queries_ ? "queries" : "data",
-                     formula_,
-                     is_float64,
-                     {},
-                     Path::exhaustive,
-                     {distances.data(), static_cast<int64_t*>(ids.data()), k_, 0, 1}};
-  if (include_self_) measure_own_rows(call, search);
-  search.exclusions = {excluded.matrix, queries_ ? -1 : 0};
+void Request::answer(Call& call, const OwnRows& own, SearchResult& result,
+                     const std::function<void(ExactSearch&)>& find) const {
+  LoadedSearch loaded = load(call, own);
+  ExactSearch& search = loaded.search;
+  Output distances(call, result_shape_, search.float64_result ? DType::float64 : DType::float32,
+                   loaded.memory);
+  Output ids(call, result_shape_, DType::int64, loaded.memory);
+  search.report = {distances.data(), static_cast<int64_t*>(ids.data()), k_, 0, 1};
+  if (include_self_) {
+    ExactSearch own_search = search;
+    own_search.exclusions = {};
+    measure_own_rows(call, own_search, own.ids);
+  }
   search.report.first_column = include_self_ ? 1 : 0;
   search.report.columns = k_ - search.report.first_column;
   if (search.report.columns > 0) find(search);

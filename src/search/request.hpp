@@ -15,11 +15,29 @@ namespace nearmost {
 /// Throws unless `data` is [rows, width], of a type that the metric reads.
 Input check_data(const ArrayView& data, Metric metric);
 
+/// Throws unless `rows` is one row or several, like the data's.
+Input check_like(std::string_view name, const ArrayView& rows, const Matrix& data, Metric metric);
+
+/// The rows that are searched. With no queries they are those too, and must be all there are.
+struct OwnRows {
+  Matrix rows;
+  const int64_t* ids = nullptr;  ///< null where they are the rows' numbers
+  Memory home;                   ///< where results go if there are no queries
+};
+
+/// A search whose arrays are on the call's device. It has no report yet.
+struct LoadedSearch {
+  ExactSearch search;
+  Memory memory;  ///< where results go
+  Resident queries;
+  Resident excluded;
+};
+
 /// The arguments of a search, checked against the data.
 class Request {
  public:
   Request(const Matrix& data, Formula formula, const std::optional<ArrayView>& queries, int64_t k,
-          const SearchOptions& options);
+          const std::optional<ArrayView>& exclude, bool include_self);
 
   Problem problem() const;
   const std::optional<Input>& queries() const { return queries_; }
@@ -32,8 +50,10 @@ class Request {
               SearchResult& result) const;
 
   /// The same by other means: `find` reports each query's rows.
-  void answer(Call& call, const Matrix& rows, Memory home, SearchResult& result,
+  void answer(Call& call, const OwnRows& own, SearchResult& result,
               const std::function<void(ExactSearch&)>& find) const;
+
+  LoadedSearch load(Call& call, const OwnRows& own) const;
 
  private:
   Matrix data_;

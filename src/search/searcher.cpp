@@ -2,6 +2,7 @@
 #include "search/searcher.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/staging.hpp"
 #include "search/workspace.hpp"
@@ -16,11 +17,12 @@ constexpr double kMostOverflow = 0.75;
 
 Problem Searcher::problem(int64_t queries) const {
   const int64_t k = std::clamp<int64_t>(rows_, 1, search_.report.columns);
+  const auto needed = static_cast<double>(k + search_.exclusions.per_query());
   return {queries,
           rows_,
           search_.queries.width,
           k,
-          search_.exclusions.per_query(),
+          std::llround(needed / search_.admitted_share) - k,
           search_.formula.metric};
 }
 
@@ -59,6 +61,8 @@ Batch Searcher::settings(int64_t k) const {
   batch.formula = search_.formula;
   batch.float64_result = search_.float64_result;
   batch.exclusions = search_.exclusions;
+  batch.filter = search_.filter;
+  batch.bound = search_.bound;
   batch.padded_width = round_up(search_.queries.width, kColumnPadding);
   batch.status = on_device_.get();
   return batch;
@@ -73,7 +77,7 @@ void Searcher::read_status() {
   // A bad query makes every row's distance NaN, so queries are judged first.
   if (status_.first_bad_converted != Status::kNone)
     refuse_non_finite(search_.queries_name, status_.first_bad_converted);
-  if (status_.first_bad_id != Status::kNone) refuse_non_finite("data", status_.first_bad_id);
+  if (status_.first_bad_row != Status::kNone) refuse_non_finite("data", status_.first_bad_row);
 }
 
 }  // namespace nearmost

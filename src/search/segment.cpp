@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
+#include <utility>
 
 #include "ops/frame.hpp"
 
@@ -16,8 +18,36 @@ TileOrder order_for(int64_t tiles) {
   return {tiles, step};
 }
 
+/// Deals the rows of a run of tiles that hold copies of one row again, in the order of their ids.
+void sort_copies(std::span<Slot* const> tiles, const std::vector<int64_t>& ids) {
+  std::vector<uint32_t> rows;
+  for (const Slot* tile : tiles) {
+    for (int i = 0; i < kTileRows; ++i) rows.push_back(tile[i].row);
+  }
+  std::sort(rows.begin(), rows.end(), [&](uint32_t a, uint32_t b) { return ids[a] < ids[b]; });
+  for (std::size_t i = 0; i < rows.size(); ++i) tiles[i / kTileRows][i % kTileRows].row = rows[i];
+}
+
+/// The sort was stable, so this is needed only where ids are not in the rows' order.
+void sort_all_copies(Call& call, const SegmentView& view, const std::vector<Tile>& tiles,
+                     const std::vector<int64_t>& tile_of_run) {
+  const std::vector<int64_t> ids = call.download(view.ids, view.rows.count);
+  std::vector<Slot> slots = call.download(view.slots, view.tile_count * kTileRows);
+  std::vector<Slot*> copies;
+  for (const int64_t tile : tile_of_run) {
+    if (tiles[tile].copies_before != 0) {
+      copies.push_back(&slots[tile * kTileRows]);
+    } else {
+      sort_copies(std::exchange(copies, {}), ids);
+    }
+  }
+  sort_copies(copies, ids);
+  call.queue().copy(view.slots, slots.data(), std::ssize(slots) * int64_t{sizeof(Slot)});
+}
+
 /// Turns the marks that `encode` left on tiles of repeated rows into counts.
-void count_copies(Call& call, const SegmentView& view, TileOrder order) {
+void count_copies(Call& call, const Segment& segment, TileOrder order) {
+  const SegmentView& view = segment.view;
   std::vector<Tile> tiles(view.tile_count);
   const int64_t bytes = view.tile_count * int64_t{sizeof(Tile)};
   call.queue().copy(tiles.data(), view.tiles, bytes);
@@ -25,23 +55,21 @@ void count_copies(Call& call, const SegmentView& view, TileOrder order) {
                    [](const Tile& tile) { return tile.copies_before != 0; }))
     return;
 
-  std::vector<Tile*> by_run(view.tile_count);
-  for (int64_t tile = 0; tile < view.tile_count; ++tile) by_run[order.run_of(tile)] = &tiles[tile];
-  // The sort is stable, so copies that come earlier have lower ids.
-  for (int64_t run = 1; run < view.tile_count; ++run) {
-    const uint32_t earlier = by_run[run - 1]->copies_before;
-    if (by_run[run]->copies_before != 0 && earlier != 0)
-      by_run[run]->copies_before = earlier + kTileRows;
+  std::vector<int64_t> tile_of_run(view.tile_count);
+  for (int64_t tile = 0; tile < view.tile_count; ++tile) tile_of_run[order.run_of(tile)] = tile;
+  if (!segment.ids_ascend) sort_all_copies(call, view, tiles, tile_of_run);
+  uint32_t earlier = 0;
+  for (const int64_t tile : tile_of_run) {
+    uint32_t& copies = tiles[tile].copies_before;
+    copies = std::exchange(earlier, copies != 0 ? earlier + kTileRows : 0) * copies;
   }
   call.queue().copy(view.tiles, tiles.data(), bytes);
 }
 
 template <class T>
 T* add_array(Call& call, Segment& segment, int64_t count, Use use) {
-  const auto array = call.allocate<T>(count, use);
-  segment.owners.push_back(array);
   segment.encoded_bytes += count * int64_t{sizeof(T)};
-  return array.get();
+  return call.allocate<T>(count, use, segment.owners);
 }
 
 }  // namespace
@@ -51,7 +79,7 @@ Segments bare_segments(const Resident& rows, Formula formula, int64_t segment_ro
   for (int64_t first = 0; first < rows.matrix.count; first += segment_rows) {
     SegmentView view;
     view.rows = rows.matrix.slice(first, std::min(segment_rows, rows.matrix.count - first));
-    view.first_id = first;
+    view.first_row = first;
     view.frame.metric = formula.metric;
     segments.push_back({view, formula, {}, {rows.owner}});
   }
@@ -65,8 +93,9 @@ Segment encode_segment(Call& call, Segment bare, Use use) {
   const int64_t count = view.rows.count;
 
   if (!is_product_metric(view.frame.metric)) {
-    segment.inspected = inspect(call, {"data", view.rows, view.first_id}, view.frame.metric, use);
+    segment.inspected = inspect(call, {"data", view.rows, view.first_row}, view.frame.metric, use);
     segment.encoded_bytes = segment.inspected.terms ? count * int64_t{sizeof(RowTerms)} : 0;
+    segment.is_encoded = true;
     return segment;
   }
 
@@ -82,7 +111,7 @@ Segment encode_segment(Call& call, Segment bare, Use use) {
   const auto status = call.make_status();
   const Survey survey{summaries.get(), keys.get(), ranks.get(), status.get()};
   queue.survey(view, survey);
-  const uint64_t bad_row = Call::read(queue, status.get()).first_bad_id;
+  const uint64_t bad_row = Call::read(queue, status.get()).first_bad_row;
   if (bad_row != Status::kNone) refuse_non_finite("data", bad_row);
   if (view.rows.width > kWidestEncoded) return segment;
 
@@ -95,8 +124,20 @@ Segment encode_segment(Call& call, Segment bare, Use use) {
   const TileOrder order = order_for(view.tile_count);
   queue.sort(survey.keys, survey.order, count);
   queue.encode(view, survey, order);
-  count_copies(call, view, order);
+  count_copies(call, segment, order);
+  segment.is_encoded = true;
   return segment;
+}
+
+Segments segments_for(Call& call, const Matrix& rows, Formula formula, Path path,
+                      const int64_t* ids) {
+  Segments segments = bare_segments({rows, nullptr}, formula);
+  for (Segment& segment : segments) {
+    segment.view.ids = ids != nullptr ? ids + segment.view.first_row : nullptr;
+    segment.ids_ascend = ids == nullptr;
+    if (path != Path::exhaustive) segment = encode_segment(call, segment, Use::scratch);
+  }
+  return segments;
 }
 
 }  // namespace nearmost

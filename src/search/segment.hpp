@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/encoding.hpp"
+#include "nearmost/search.hpp"
 #include "ops/route.hpp"
 #include "runtime/call.hpp"
 #include "runtime/staging.hpp"
@@ -20,6 +21,8 @@ struct Segment {
   Inspected inspected{};  ///< for a metric that the sieve cannot bound, in place of codes
   std::vector<Buffer> owners{};
   int64_t encoded_bytes = 0;
+  bool is_encoded = false;  ///< if not, every path measures all of its rows
+  bool ids_ascend = true;   ///< and are above those of the segments before it
 };
 
 using Segments = std::vector<Segment>;
@@ -30,5 +33,9 @@ Segments bare_segments(const Resident& rows, Formula formula, int64_t segment_ro
 /// Throws if a row is not one that the metric takes. Rows wider than kWidestEncoded, and those of
 /// a metric that the sieve cannot bound, get no codes.
 Segment encode_segment(Call& call, Segment bare, Use use);
+
+/// For one search: bare if `path` is exhaustive, and else encoded in scratch.
+Segments segments_for(Call& call, const Matrix& rows, Formula formula, Path path,
+                      const int64_t* ids = nullptr);
 
 }  // namespace nearmost

@@ -17,7 +17,7 @@ SearchResult search_in_segments(const std::string& device, const Rows& data, con
   Segments segments = bare_segments(rows, {metric}, kRowsEach);
   for (Segment& segment : segments) segment = encode_segment(call, segment, Use::scratch);
   SearchResult result;
-  Request(rows.matrix, {metric}, queries.view(), k, {})
+  Request(rows.matrix, {metric}, queries.view(), k, {}, false)
       .answer(call, rows.matrix, segments, path, Memory::host(), result);
   result.stats = call.finish();
   return result;

@@ -35,6 +35,11 @@ def metric(request):
     return request.param
 
 
+@pytest.fixture(params=[nm.ExactIndex, nm.GraphIndex], ids=["exact", "graph"])
+def kind(request):
+    return request.param
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

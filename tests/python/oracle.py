@@ -54,6 +54,38 @@ def assert_exact(result, data, queries, metric="euclidean", exclude=None, p=None
         assert (truth[query] + tolerance[query] >= found[-1])[allowed].all()
 
 
+def as_rows(result, ids):
+    """The result with each id as its place in `ids`, which ascend."""
+    found = np.asarray(result.ids)
+    assert np.isin(found[found >= 0], ids).all()
+    return result.distances, np.where(found >= 0, np.searchsorted(ids, found), -1)
+
+
+def assert_exact_among(result, data, ids, queries, admitted=True, metric="euclidean"):
+    """As `assert_exact`, for rows with ids, of which each query may return those `admitted`."""
+    order = np.argsort(ids)
+    admitted = np.broadcast_to(admitted, (len(queries), len(ids)))[:, order]
+    hidden = [np.flatnonzero(~line) for line in admitted]
+    assert_exact(as_rows(result, ids[order]), data[order], queries, metric, hidden)
+
+
+def recall_among(result, data, ids, queries, admitted=True, metric="euclidean"):
+    """Judged by distance. Every place is filled if it can be, with an admitted row."""
+    order = np.argsort(ids)
+    distances, rows = as_rows(result, ids[order])
+    truth, size = true_distances(data, queries, metric)
+    truth = np.where(admitted, truth, np.inf)[:, order]
+    best = np.sort(truth, axis=1)[:, : rows.shape[1]]
+    filled = np.isfinite(best)
+    np.testing.assert_array_equal(rows[:, : best.shape[1]] >= 0, filled)
+    rows, distances = rows[:, : best.shape[1]], distances[:, : best.shape[1]]
+    found = np.take_along_axis(truth, rows, 1)
+    np.testing.assert_allclose(distances[filled], found[filled], atol=2e-6 * size.max(initial=0))
+    assert all(len(set(line[line >= 0])) == (line >= 0).sum() for line in rows)
+    last = np.where(filled, best, -np.inf).max(1, initial=-np.inf, keepdims=True)
+    return (found <= last)[filled].mean() if filled.any() else 1
+
+
 def assert_same_bits(result, other):
     for part, other_part in zip(result, other, strict=True):
         assert part.dtype == other_part.dtype

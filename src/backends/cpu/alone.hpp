@@ -6,6 +6,9 @@ namespace nearmost::cpu {
 struct Alone {
   static int size() { return 1; }
   static int member() { return 0; }
+  static bool leads() { return true; }
+  static bool speaks() { return true; }
+  static void sync() {}
 
   template <class T>
   static T sum(T value) {

@@ -113,7 +113,7 @@ void survey_rows(const SegmentView& segment, const Survey& survey, int64_t begin
     survey.summaries[row] = summary;
     survey.keys[row] = sort_key(summary, placed.hash());
     if (is_wild(summary) && !all_within(values, width, kLargestDouble)) {
-      lower_to(survey.status->first_bad_id, segment.first_id + row);
+      lower_to(survey.status->first_bad_row, segment.first_row + row);
     }
   }
 }

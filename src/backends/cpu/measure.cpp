@@ -25,25 +25,33 @@ class Measurer {
   /// Takes the `piece`-th of `pieces` parts of the query's rows, and returns how many that is.
   int64_t run(RowChoice rows, int64_t query, int64_t piece, int64_t pieces) {
     constexpr int64_t kAhead = 4;  // rows on their way from memory
-    const int64_t count = rows.chosen ? batch_.chosen.counts[query] : rows.count;
+    const int64_t number = batch_.queries[query];
+    const Selection run = rows.run_of(number);
+    const int64_t count = rows.chosen ? batch_.chosen.counts[query] : run.count;
     const int64_t begin = count * piece / pieces;
     const int64_t end = count * (piece + 1) / pieces;
     const uint32_t* chosen = rows.chosen ? batch_.chosen.of(query) : nullptr;
-    const int64_t first = rows.first + batch_.queries[query] * rows.shift;
-    for (int64_t i = begin; rows.chosen && i < std::min(begin + kAhead, end); ++i) {
-      reader_.prefetch(chosen[i]);
+    const auto row_at = [&](int64_t i) -> int64_t { return rows.chosen ? chosen[i] : run[i]; };
+    const bool is_sparse = rows.chosen || rows.listed != nullptr;
+    for (int64_t i = begin; is_sparse && i < std::min(begin + kAhead, end); ++i) {
+      reader_.prefetch(row_at(i));
     }
     const double* query_values = batch_.values + query * batch_.padded_width;
-    const double hopeless = hopeless_sum(batch_.worst(query).distance());
+    const Neighbor worst = batch_.worst(query);
+    const double hopeless = hopeless_sum(worst.distance());
+    const Filter filter = batch_.filter;
+    int64_t measured = 0;
     for (int64_t i = begin; i < end; ++i) {
-      if (rows.chosen && i + kAhead < end) reader_.prefetch(chosen[i + kAhead]);
-      const int64_t row = rows.chosen ? chosen[i] : first + i;
+      if (is_sparse && i + kAhead < end) reader_.prefetch(row_at(i + kAhead));
+      const int64_t row = row_at(i);
+      if (!filter.admits(number, segment_.first_row + row)) continue;
+      ++measured;
       const Value* row_values = reader_.read(row);
       const Sums sums = meter_.sums(query_values, row_values);
       if (sums.cross > hopeless && sums.cross < kInfinity) continue;
-      offer(query, row, meter_.distance(sums, query_values, row_values));
+      offer(query, row, meter_.distance(sums, query_values, row_values), worst);
     }
-    return end - begin;
+    return measured;
   }
 
  private:
@@ -55,11 +63,14 @@ class Measurer {
     return std::max(metric == Metric::euclidean ? worst * worst : worst, 0x1p-500) * (1 + 0x1p-20);
   }
 
-  HWY_INLINE void offer(int64_t query, int64_t row, double distance) {
-    const int64_t id = segment_.first_id + row;
-    if (HWY_UNLIKELY(distance != distance)) return lower_to(batch_.status->first_bad_id, id);
-    const Neighbor neighbor{key_of(distance, batch_.float64_result), static_cast<uint64_t>(id)};
-    if (neighbor < batch_.worst(query) && !is_excluded(batch_.queries[query], id)) {
+  HWY_INLINE void offer(int64_t query, int64_t row, double distance, const Neighbor& worst) {
+    if (HWY_UNLIKELY(distance != distance))
+      return lower_to(batch_.status->first_bad_row, segment_.first_row + row);
+    const uint64_t key = key_of(distance, batch_.float64_result);
+    if (key > worst.key) return;
+    const int64_t id = segment_.id_of(row);
+    const Neighbor neighbor{key, static_cast<uint64_t>(id)};
+    if (neighbor < worst && !is_excluded(batch_.queries[query], id)) {
       append(batch_.found, query, neighbor);
     }
   }

@@ -87,7 +87,7 @@ class Panel {
       const uint32_t row = slots_[i].row;
       if (row == kNoRow || sums.values[i] > direct_bound(segment_.frame, reach, allowances_[i]))
         continue;
-      if (loses_tie(batch.encoded[query], segment_.first_id + row, batch.worst(query))) continue;
+      if (loses_tie(batch.encoded[query], segment_.id_of(row), batch.worst(query))) continue;
       append(batch.chosen, query, row);
     }
   }
@@ -106,7 +106,7 @@ void scan_tiles(const SegmentView& segment, const Batch& batch, const float* rea
   RowReader<Value> reader(segment.rows);
   Panel panel(segment);
   for (int64_t tile = tiles.first; tile < tiles.first + tiles.count; ++tile) {
-    if (is_redundant(segment.tiles[tile], batch.needed())) continue;
+    if (is_redundant(segment.tiles[tile], batch.copies_needed())) continue;
     for (int64_t slot = tile * kTileRows; slot < (tile + 1) * kTileRows; slot += kPanelRows) {
       panel.load(reader, segment.slots + slot);
       for (int64_t query = first_query; query < end_query; query += kQueries) {

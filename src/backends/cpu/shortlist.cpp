@@ -11,6 +11,8 @@ void shortlist_query(const SegmentView& segment, const Batch& batch, int64_t que
   const float limit = batch.limit(segment.frame, query);
   const EncodedQuery encoded = batch.encoded[query];
   const uint32_t count = batch.survivors.counts[query];
+  const Filter filter = batch.filter;
+  const int64_t number = batch.queries[query];
   Survivor* survivors = batch.survivors.of(query);
   Ranked* ranked = batch.ranking_room(query);
 
@@ -21,7 +23,9 @@ void shortlist_query(const SegmentView& segment, const Batch& batch, int64_t que
     const Slot& slot = segment.slots[survivors[i].slot];
     const GapRange gap = gap_range(segment.frame.metric, encoded, slot, survivors[i].product);
     ranked[alive] = {survivors[i], gap.promise, slot.row};
-    alive += slot.row != kNoRow && gap.lower <= limit ? 1 : 0;
+    const bool is_row = slot.row != kNoRow && (!filter.is_active() ||
+                                               filter.admits(number, segment.first_row + slot.row));
+    alive += is_row && gap.lower <= limit ? 1 : 0;
   }
 
   const uint32_t chosen = batch.to_choose(alive, all);

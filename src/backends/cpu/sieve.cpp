@@ -48,7 +48,7 @@ class Sieve {
     const auto hits = std::make_unique_for_overwrite<Hit[]>(block_ * kTileRows);
     for (int64_t item = begin; item < end; ++item) {
       const int64_t tile = tiles.first + item % tiles.count;
-      if (is_redundant(segment_.tiles[tile], batch_.needed())) continue;
+      if (is_redundant(segment_.tiles[tile], batch_.copies_needed())) continue;
       const int64_t first = item / tiles.count * block_;
       const int64_t count = std::min(block_, batch_.queries.count - first);
       set_thresholds(segment_.tiles[tile], first, count, least.data());

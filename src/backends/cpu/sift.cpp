@@ -18,7 +18,7 @@ void sift_queries(const Batch& batch, const Sift& sift, int64_t begin, int64_t e
   for (int64_t query = begin; query < end; ++query) {
     const Entry* entries =
         static_cast<const Entry*>(sift.pairs.entries) + query * sift.pairs.stride;
-    const auto bar = sift.bar<Entry>(batch.worst(query).distance());
+    const auto bar = sift.bar<Entry>(batch.worst(query));
     for (int64_t first = 0; first < columns; first += kRun) {
       const int64_t stop = std::min(first + kRun, columns);
       int kept = 0;

@@ -11,12 +11,11 @@
 #include <hwy/foreach_target.h>  // must come before highway.h
 #include <hwy/highway.h>
 
+#include "backends/cpu/codes-inl.hpp"
 #include "backends/cpu/pair-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
-
-inline constexpr int64_t kLineBytes = 64;
 
 template <bool IsDot>
 class CodeMeter {
@@ -30,29 +29,11 @@ class CodeMeter {
   }
 
   HWY_INLINE void prefetch(int64_t row) const {
-    const int8_t* code = codes_.codes + row * bytes_;
-    for (int64_t offset = 0; offset < bytes_; offset += kLineBytes)
-      __builtin_prefetch(code + offset);
-    __builtin_prefetch(code + bytes_ - 1);
+    prefetch_code(codes_.codes + row * bytes_, bytes_);
   }
 
   HWY_INLINE uint32_t key(int64_t row) const {
-    const hn::ScalableTag<int16_t> shorts;
-    const hn::Rebind<int8_t, decltype(shorts)> bytes;
-    const hn::ScalableTag<int32_t> ints;
-    const int8_t* code = codes_.codes + row * bytes_;
-    const int16_t* query = query_.data();
-    auto sums = hn::Zero(ints);
-    auto more = sums;
-    for (int64_t column = 0; column < bytes_;
-         column += static_cast<int64_t>(hn::MaxLanes(shorts))) {
-      const auto own = hn::PromoteTo(shorts, hn::LoadU(bytes, code + column));
-      const auto asked = hn::LoadU(shorts, query + column);
-      const auto difference = hn::Sub(own, asked);
-      sums = hn::ReorderWidenMulAccumulate(ints, IsDot ? own : difference,
-                                           IsDot ? asked : difference, sums, more);
-    }
-    const int sum = sum_of(hn::Add(sums, more));
+    const int sum = sum_codes<IsDot>(query_.data(), codes_.codes + row * bytes_, bytes_);
     return QueryCode::key(IsDot ? -sum : sum);
   }
 
@@ -123,7 +104,7 @@ class Walker {
         visit(std::min<int64_t>(kGroup, walk_.start_count() - first),
               [&](int i) { return walk_.start(number, first + i); });
       if (level == 0 && walk_.own == OwnNode::starts)
-        visit(1, [&](int /*i*/) { return static_cast<uint32_t>(number); });
+        visit(1, [&](int /*i*/) { return static_cast<uint32_t>(walk_.own_rows[number]); });
       expand_all();
     }
     walk_.conclude(batch_, query, beam_.data(), count_, code);
@@ -142,7 +123,7 @@ class Walker {
     bits_ = level == 0 ? seen_bits_ : seen_bits_ - 3;
     std::fill_n(seen_.begin(), std::size_t{1} << bits_, kNoRow);
     for (int i = 0; i < count_; ++i) {
-      const uint32_t node = walk_.graph.levels[level + 1].below[beam_[i].node()];
+      const uint32_t node = walk_.graph.levels[level + 1].node_below(beam_[i].node());
       beam_[i] = Waypoint::of(beam_[i].key(), node);
       seen_[seen_place(node, bits_)] = node;
     }
@@ -170,7 +151,7 @@ class Walker {
     int fresh = 0;
     for (int i = 0; i < count; ++i) {
       const uint32_t node = node_at(i);
-      if (node == kNoRow) continue;
+      if (node >= level_.count) continue;
       const uint32_t row = level_.row_of(node);
       nodes[fresh] = node;
       rows[fresh] = row;

@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(kThreads) survey_rows(const SegmentView segmen
   survey.summaries[number] = summary;
   survey.keys[number] = sort_key(summary, hash);
   if (is_wild(summary) && !all_within(row.values, segment.rows.width, kLargestDouble)) {
-    lower_to(survey.status->first_bad_id, segment.first_id + number);
+    lower_to(survey.status->first_bad_row, segment.first_row + number);
   }
 }
 

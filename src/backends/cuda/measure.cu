@@ -24,33 +24,39 @@ template <Metric Kind, class T>
 __global__ void __launch_bounds__(kMostThreads, 8)
     measure_rows(SegmentView segment, Batch batch, RowChoice rows) {
   const int64_t query = blockIdx.x;
-  const int64_t count = rows.chosen ? batch.chosen.counts[query] : rows.count;
   const int64_t number = batch.queries[query];
+  const Selection run = rows.run_of(number);
+  const int64_t count = rows.chosen ? batch.chosen.counts[query] : run.count;
   const int64_t width = segment.rows.width;
   const double* query_values = batch.values + query * batch.padded_width;
   const Neighbor worst = batch.worst(query);
   if (blockIdx.y == 0 && threadIdx.x == 0 && count > 0) add_to(batch.status->rows_measured, count);
+  int skipped = 0;
 
   const int teams = blockDim.x / kTeamLanes;
   const bool is_sparse = rows.chosen && gridDim.y > 1;
   if (team_in_block() == 0 && blockIdx.y * teams < count) team_prefetch(query_values, width);
   for (int64_t i = blockIdx.y * teams + team_in_block(); i < count; i += gridDim.y * teams) {
-    const int64_t row =
-        rows.chosen ? batch.chosen.of(query)[i] : rows.first + number * rows.shift + i;
+    const int64_t row = rows.chosen ? batch.chosen.of(query)[i] : run[i];
+    if (!batch.filter.admits(number, segment.first_row + row)) {
+      ++skipped;
+      continue;
+    }
+    const int64_t id = segment.id_of(row);
     const T* row_values = segment.rows.row<T>(row);
     if (is_sparse) team_prefetch(row_values, width);
     const Sums sums = sum_pair<Kind>(
         [&](int64_t column) { return load_padded(query_values, column); }, row_values, width);
     const double distance =
         distance_of(batch.formula, sums, batch.float64_result, query_values, row_values, width);
-    const int64_t id = segment.first_id + row;
     const Neighbor neighbor{key_of(distance, batch.float64_result), static_cast<uint64_t>(id)};
     if (distance != distance) {
-      if (team_lane() == 0) lower_to(batch.status->first_bad_id, id);
+      if (team_lane() == 0) lower_to(batch.status->first_bad_row, segment.first_row + row);
     } else if (neighbor < worst && !is_excluded(batch.exclusions, number, id) && team_lane() == 0) {
       append(batch.found, query, neighbor);
     }
   }
+  if (skipped > 0 && team_lane() == 0) add_to(batch.status->rows_measured, -int64_t{skipped});
 }
 
 }  // namespace

@@ -87,6 +87,7 @@ class CudaQueue final : public Queue {
   void measure(const SegmentView& segment, const Batch& batch, RowChoice rows) override;
   void select(const Batch& batch) override;
   void report(const Batch& batch, const Report& report) override;
+  void merge(const Merging& merging) override;
   void encode_points(const Points& points) override;
   void assign(const Assignment& assignment, const Stint& stint) override;
   void screen(const Assignment& assignment, const float* shifts) override;
@@ -97,6 +98,7 @@ class CudaQueue final : public Queue {
   void pick(const Picking& picking) override;
   void fingerprint(const Matrix& rows, bool by_direction, uint64_t* prints) override;
   void link(const Linking& linking) override;
+  void relink(const Relinking& relinking) override;
   void encode_nodes(const NodeCodes& codes, const Side& rows) override;
   void walk(const Walk& walk, const Batch& batch) override;
 

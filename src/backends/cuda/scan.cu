@@ -56,7 +56,7 @@ __device__ void test(const SegmentView& segment, const Batch& batch, int64_t fir
     const int64_t query = first_query + a_line(pair / kSide);
     const uint32_t row = shared.numbers[b_line(pair % kSide)];
     if (query < batch.queries.count && row != kNoRow &&
-        !loses_tie(batch.encoded[query], segment.first_id + row, batch.worst(query))) {
+        !loses_tie(batch.encoded[query], segment.id_of(row), batch.worst(query))) {
       append(batch.chosen, query, row);
     }
   }
@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(kThreads, 2)
   __shared__ Shared shared;
   const int64_t tile = first_tile + blockIdx.x / query_tiles;
   const int64_t first_query = int64_t{blockIdx.x % query_tiles} * kTileRows;
-  if (is_redundant(segment.tiles[tile], batch.needed())) return;
+  if (is_redundant(segment.tiles[tile], batch.copies_needed())) return;
 
   if (const int line = threadIdx.x; line < kTileRows) {
     const Slot slot = segment.slots[tile * kTileRows + line];

@@ -21,11 +21,13 @@ __device__ uint32_t test_survivors(const SegmentView& segment, const Batch& batc
                                    uint32_t count, Shared& shared) {
   const float limit = batch.limit(segment.frame, query);
   const EncodedQuery encoded = batch.encoded[query];
+  const int64_t number = batch.queries[query];
   for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
     const Survivor survivor = batch.survivors.of(query)[i];
     const Slot slot = segment.slots[survivor.slot];
     const GapRange gap = gap_range(segment.frame.metric, encoded, slot, survivor.product);
-    if (slot.row != kNoRow && gap.lower <= limit) {
+    if (slot.row != kNoRow && gap.lower <= limit &&
+        batch.filter.admits(number, segment.first_row + slot.row)) {
       batch.ranking_room(query)[atomicAdd(&shared.alive, 1U)] = {survivor, gap.promise, slot.row};
     }
   }

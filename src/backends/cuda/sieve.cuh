@@ -192,7 +192,7 @@ struct SieveJob {
     }
 
     __device__ Thresholds prepare(int stripe, Tile terms) const {
-      return gates_[stripe].thresholds(terms, batch_.needed());
+      return gates_[stripe].thresholds(terms, batch_.copies_needed());
     }
 
     __device__ __forceinline__ void test(int stripe, int tile, Thresholds thresholds,

@@ -62,7 +62,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, kBlocksPerMultiprocessor)
       multiply<kStepsInFlight>(batch.codes, codes, step, first_line, sums);
     }
     for (; step < steps; ++step) multiply<1>(batch.codes, codes, step, first_line, sums);
-    emitter.test(sums, gates, gates.thresholds(terms, batch.needed()),
+    emitter.test(sums, gates, gates.thresholds(terms, batch.copies_needed()),
                  tile * kTileRows + first_line);
   }
   emitter.flush();

@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(kThreads) sift_entries(Batch batch, Sift sift)
   Entry entries[kInFlight];
 #pragma unroll
   for (int i = 0; i < kInFlight; ++i) entries[i] = line[min(first + i * kThreads, columns - 1)];
-  const Entry bar = sift.bar<Entry>(batch.worst(query).distance());
+  const Entry bar = sift.bar<Entry>(batch.worst(query));
 #pragma unroll
   for (int i = 0; i < kInFlight; ++i) {
     const int64_t column = first + i * kThreads;

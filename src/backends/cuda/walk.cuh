@@ -56,7 +56,7 @@ class Walker {
         uint32_t node = kNoRow;
         if (start < starts) {
           const int64_t i = start + threadIdx.x;
-          if (i < starts) node = i < given ? walk_.start(number, i) : number;
+          if (i < starts) node = i < given ? walk_.start(number, i) : walk_.own_rows[number];
         } else {
           if (__syncthreads_or(run.count > 0) == 0 && !expand(level, run)) break;
           if (lane() < run.count) node = __ldg(run.links + lane());
@@ -90,7 +90,7 @@ class Walker {
     for (int i = threadIdx.x; i < 1 << seen_bits_; i += blockDim.x) seen_[i] = kNoRow;
     __syncthreads();
     for (int i = threadIdx.x; i < count_; i += blockDim.x) {
-      const uint32_t node = walk_.graph.levels[level + 1].below[beam_[i].node()];
+      const uint32_t node = walk_.graph.levels[level + 1].node_below(beam_[i].node());
       beam_[i] = Waypoint::of(beam_[i].key(), node);
       atomicExch(&seen_[seen_place(node, seen_bits_)], node);
     }
@@ -124,7 +124,7 @@ class Walker {
   __device__ void compare(int level, uint32_t node) {
     const Level& nodes = walk_.graph.levels[level];
     bool is_fresh =
-        node != kNoRow && atomicExch(&seen_[seen_place(node, seen_bits_)], node) != node;
+        node < nodes.count && atomicExch(&seen_[seen_place(node, seen_bits_)], node) != node;
     const uint32_t row = is_fresh ? nodes.row_of(node) : kNoRow;
     is_fresh = is_fresh && row != held_out_;
     const unsigned fresh = __ballot_sync(kAllLanes, is_fresh);

@@ -1,0 +1,73 @@
+// Merging the results of several searches. It is one function of a query, which a back end runs for
+// every query, in any order.
+#pragma once
+
+#include "backends/batch.hpp"
+
+namespace nearmost {
+
+/// One search's results, dense.
+struct Shard {
+  const double* distances;
+  const int64_t* ids;  ///< a negative one marks an unfilled place
+  int64_t columns;
+};
+
+struct Merging {
+  const Shard* shards = nullptr;
+  int64_t shard_count = 0;
+  int64_t queries = 0;
+  int64_t* heads = nullptr;  ///< [query][shard], zero at first: each line's next place
+  Report report;
+  bool float64_result = false;
+  Status* status = nullptr;  ///< `first_bad_row` becomes shard * queries + query, if out of order
+
+  /// `lower(least, value)` is safe beside other threads.
+  template <class Lower>
+  NEARMOST_SHARED void run(int64_t query, Lower lower) const {
+    for (int64_t shard = 0; shard < shard_count; ++shard) {
+      if (!is_in_order(shards[shard], query)) lower(status->first_bad_row, shard * queries + query);
+    }
+    Neighbor last = Neighbor::none();
+    for (int64_t column = 0; column < report.columns; ++column) {
+      Neighbor next = take_least(query);
+      // A row that several shards hold comes from each in turn.
+      while (next.id == last.id && next.key == last.key && next < Neighbor::none())
+        next = take_least(query);
+      report.write(next, float64_result, query, column);
+      last = next;
+    }
+  }
+
+ private:
+  NEARMOST_SHARED static bool is_in_order(const Shard& shard, int64_t query) {
+    double last = -kInfinity;
+    for (int64_t place = query * shard.columns; place < (query + 1) * shard.columns; ++place) {
+      if (shard.ids[place] < 0) continue;
+      if (!(shard.distances[place] >= last)) return false;
+      last = shard.distances[place];
+    }
+    return true;
+  }
+
+  NEARMOST_SHARED Neighbor take_least(int64_t query) const {
+    Neighbor least = Neighbor::none();
+    int64_t* taken = nullptr;
+    for (int64_t i = 0; i < shard_count; ++i) {
+      const Shard shard = shards[i];
+      const int64_t first = query * shard.columns;
+      int64_t& head = heads[query * shard_count + i];
+      while (head < shard.columns && shard.ids[first + head] < 0) ++head;
+      if (head == shard.columns) continue;
+      const Neighbor neighbor{key_of(shard.distances[first + head], true),
+                              static_cast<uint64_t>(shard.ids[first + head])};
+      if (!(neighbor < least)) continue;
+      least = neighbor;
+      taken = &head;
+    }
+    if (taken != nullptr) ++*taken;
+    return least;
+  }
+};
+
+}  // namespace nearmost

@@ -1,0 +1,99 @@
+// The codes on which a graph is walked, and their memory.
+#include "graph/node_codes.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/frame.hpp"
+#include "ops/route.hpp"
+#include "runtime/staging.hpp"
+
+namespace nearmost {
+namespace {
+
+// Narrower rows are read as quickly as their codes would be.
+constexpr int64_t kNarrowestCoded = 17;
+
+std::vector<RowSummary> summarise_rows(Call& call, const Matrix& rows, const Frame& frame) {
+  std::vector<Buffer> owners;
+  SegmentView view;
+  view.rows = rows;
+  view.frame = frame;
+  if (frame.metric == Metric::cosine)
+    view.weights = call.allocate<double>(rows.count, Use::scratch, owners);
+  const auto status = call.make_status();
+  const Survey survey{call.allocate<RowSummary>(rows.count, Use::scratch, owners),
+                      call.allocate<uint64_t>(rows.count, Use::scratch, owners), nullptr,
+                      status.get()};
+  call.queue().survey(view, survey);
+  std::vector<RowSummary> summaries = call.download(survey.summaries, rows.count);
+  for (RowSummary& summary : summaries) summary.peak = is_wild(summary) ? 0 : summary.peak;
+  return summaries;
+}
+
+/// It leaves a hundredth of the rows a little clipped, so that an outlier does not coarsen the
+/// rest. Under dot the longest rows matter most, and none is clipped.
+double peak_of(Call& call, const Matrix& rows, const Frame& frame) {
+  constexpr int64_t kSampleRows = 1024;
+  if (frame.metric == Metric::dot) {
+    const double largest = inspect(call, {"data", rows}, Metric::dot, Use::scratch).range.largest;
+    return (largest + frame.centre_norm / std::sqrt(static_cast<double>(rows.width))) * frame.unit;
+  }
+  const int64_t count = std::min(rows.count, kSampleRows);
+  std::vector<RowSummary> summaries =
+      summarise_rows(call, rows.slice(0, count, rows.count / count), frame);
+  const auto high = summaries.begin() + count * 99 / 100;
+  std::nth_element(summaries.begin(), high, summaries.end(),
+                   [](RowSummary a, RowSummary b) { return a.peak < b.peak; });
+  return high->peak;
+}
+
+OwnedCodes with_arrays(OwnedCodes owned, Buffer codes, Buffer doubtful) {
+  owned.view.codes = static_cast<int8_t*>(codes.get());
+  owned.view.doubtful = static_cast<uint8_t*>(doubtful.get());
+  return {owned.view, owned.centre, std::move(codes), std::move(doubtful)};
+}
+
+}  // namespace
+
+bool is_walked_on_codes(Metric metric, int64_t width) {
+  return is_product_metric(metric) && width >= kNarrowestCoded && width <= kWidestNodeCode;
+}
+
+OwnedCodes encode_nodes(Call& call, const Matrix& rows, Metric metric) {
+  if (rows.count == 0 || !is_walked_on_codes(metric, rows.width)) return {};
+  const OwnedFrame owned = choose_frame(call, rows, metric, Use::kept);
+  const double peak = peak_of(call, rows, owned.frame);
+  return extended(call, {{owned.frame, kLargestRowCode / (peak > 0 ? peak : 1)}, owned.centre},
+                  rows, 0);
+}
+
+OwnedCodes extended(Call& call, const OwnedCodes& old, const Matrix& rows, int64_t known) {
+  if (!old.centre || known == rows.count) return old;
+  Queue& queue = call.queue();
+  const int64_t bytes = old.view.bytes();
+  OwnedCodes owned = with_arrays(old, queue.allocate(rows.count * bytes, Use::kept),
+                                 queue.allocate(rows.count, Use::kept));
+  NodeCodes fresh = owned.view;
+  move_bytes(call, queue, fresh.codes, old.view.codes, known * bytes);
+  move_bytes(call, queue, fresh.doubtful, old.view.doubtful, known);
+  fresh.codes += known * bytes;
+  fresh.doubtful += known;
+  const Matrix added = rows.slice(known, rows.count - known);
+  const Inspected weighted = fresh.frame.metric == Metric::cosine
+                                 ? inspect(call, {"data", added}, Metric::cosine, Use::scratch)
+                                 : Inspected{};
+  queue.encode_nodes(fresh, {added, weighted.terms.get()});
+  return owned;
+}
+
+OwnedCodes keeping(Call& call, const OwnedCodes& old, const std::vector<int64_t>& kept) {
+  if (!old.centre || kept.empty()) return {};
+  const auto gathered = [&](const Buffer& array, int64_t bytes) {
+    return gather(call, {array.get(), DType::int8, kept.back() + 1, bytes, bytes}, kept, Use::kept)
+        .owner;
+  };
+  return with_arrays(old, gathered(old.codes, old.view.bytes()), gathered(old.doubtful, 1));
+}
+
+}  // namespace nearmost

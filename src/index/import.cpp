@@ -1,0 +1,110 @@
+// An index from another library's file: its rows, labels and lowest links, under levels of our own.
+#include "index/import.hpp"
+
+#include "graph/build.hpp"
+#include "runtime/devices.hpp"
+#include "storage/foreign.hpp"
+
+namespace nearmost {
+namespace {
+
+ForeignIndex parse(const Source& source, const CallOptions& options) {
+  Call call(backend_of(Memory::host()), options, source.size());
+  if (auto index = read_hnswlib(call, source)) return std::move(*index);
+  if (auto index = read_faiss(call, source)) return std::move(*index);
+  throw FormatError(source.name() +
+                    " is not an index file of nearmost, hnswlib or FAISS, or its start is damaged");
+}
+
+/// Rows of unit length, which is how FAISS is made to compare directions, rank alike under all four
+/// product metrics.
+Metric metric_for(const ForeignIndex& index, const Source& source, const std::string& asked) {
+  if (asked.empty() && index.metric) return *index.metric;
+  if (asked.empty()) {
+    throw ValueError(source.name() +
+                     " is hnswlib's, which does not record its metric; pass the metric that it was "
+                     "built with: l2, ip or cosine");
+  }
+  const Metric metric = lower_case(asked) == "l2" ? Metric::sqeuclidean : parse_metric(asked);
+  if (metric == index.metric ||
+      (is_product_metric(metric) && is_product_metric(index.metric.value_or(metric))))
+    return metric;
+  throw ValueError(message("metric is '", asked, "' but ", source.name(), " was built for ",
+                           index.metric ? name_of(*index.metric) : "l2, ip or cosine"));
+}
+
+/// hnswlib gives a deleted row's id to no other, so these hold for deleted rows too.
+void check_ids(const std::vector<int64_t>& ids, const Source& source) {
+  if (const auto least = std::min_element(ids.begin(), ids.end());
+      least != ids.end() && *least < 0) {
+    throw FormatError(message(source.name(), " has the id ", *least, " (or ",
+                              static_cast<uint64_t>(*least),
+                              "); nearmost's ids are from 0 to 2^63 - 1"));
+  }
+  if (const auto repeat = first_repeat(ids))
+    throw FormatError(message(source.name(), " has the id ", *repeat,
+                              " more than once; nearmost's ids are distinct"));
+}
+
+Resident read_rows(Call& call, const ForeignIndex& index, const Source& source) {
+  const auto rows = call.allocate<float>(index.count * index.width, Use::kept);
+  const int64_t step = divide_up(kFilePieceBytes, index.row_step);
+  std::vector<float> piece;
+  for (int64_t first = 0; first < index.count; first += step) {
+    const Matrix some{nullptr, DType::float32, std::min(step, index.count - first), index.width,
+                      index.row_step / 4};
+    piece.resize((some.count - 1) * some.stride + some.width);
+    source.read(index.first_row + first * index.row_step, piece.data(), 4 * std::ssize(piece));
+    Input input{"data", some, Memory::host()};
+    input.matrix.data = piece.data();
+    copy_into(call, input, DType::float32, rows.get() + first * index.width);
+    call.advance(static_cast<double>(index.first_row + first * index.row_step));
+  }
+  return {{rows.get(), DType::float32, index.count, index.width, index.width}, rows};
+}
+
+}  // namespace
+
+std::shared_ptr<IndexState> import_index(const Source& source, const LoadOptions& options) {
+  const ForeignIndex index = parse(source, options.call);
+  if (options.mmap)
+    throw ValueError("mmap is set but " + source.name() +
+                     " is another library's; load it, save it, and map that file");
+  const Metric metric = metric_for(index, source, options.metric);
+  if (index.p && !(*index.p >= 1))
+    throw FormatError(message(source.name(), " uses the Lp metric with p = ", *index.p,
+                              "; nearmost needs at least 1"));
+  const Formula formula = formula_of(metric, index.p);
+  if (index.ids) check_ids(*index.ids, source);
+
+  Job job = Table::job_for(
+      {"data", {nullptr, DType::float32, index.count, index.width}, Memory::host()}, formula);
+  job.total = source.size();
+  return IndexState::make(options.call, job, [&](Call& call) {
+    Version version{{.backend = &call.backend(),
+                     .metric = metric,
+                     .formula = formula,
+                     .rows = {read_rows(call, index, source), true}}};
+    Table& table = version.table;
+    const NamedRows named{source.name(), table.matrix()};
+    inspect(call, {&named, 1}, formula.metric, nullptr, false, Use::scratch);
+    table.register_rows(call, 0, {index.ids});
+    table.remove_rows(index.deleted);
+    if (index.degree > 0) {
+      Call step(call, call.backend());
+      const int degree =
+          static_cast<int>(std::clamp<int64_t>(index.degree, kSmallestDegree, kLargestDegree));
+      const Topology topology = route_to(step, table.matrix(), formula, degree,
+                                         {.links = index.links, .degree = index.degree});
+      version.linked = {
+          {step, table.count(), topology, encode_nodes(step, table.matrix(), formula.metric)},
+          degree};
+      table.seal();
+    }
+    tidy(call, version);
+    call.stats().path = "import";
+    return version;
+  });
+}
+
+}  // namespace nearmost

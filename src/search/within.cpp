@@ -1,0 +1,204 @@
+// Range search: every row within a radius, from exact searches that keep nothing beyond it.
+//
+// A query whose k places are all filled is asked again with more. A sample of the queries goes
+// first: it tells which k suits the rest, and early on whether the result could fit in memory.
+#include "search/within.hpp"
+
+#include <algorithm>
+#include <iomanip>
+
+#include "core/message.hpp"
+#include "nearmost/error.hpp"
+#include "runtime/devices.hpp"
+#include "runtime/output.hpp"
+
+namespace nearmost {
+namespace {
+
+// More places cost each query a little, and too few cost some a second search.
+constexpr int64_t kFirstPlaces = 256;
+constexpr int64_t kFewestPlaces = 8;
+constexpr int64_t kPlacesGrowth = 8;
+constexpr int64_t kPassPlaces = int64_t{1} << 22;
+// A sample is worth a search of its own with this many queries, or this many possible results.
+constexpr int64_t kManyQueries = 2048;
+constexpr double kManyResults = 1e8;
+constexpr int64_t kSampleQueries = 32;
+
+template <class Distance>
+class Collector {
+ public:
+  Collector(Call& call, const ExactSearch& search, double radius, int64_t most,
+            const FindSome& find)
+      : call_(call),
+        search_(search),
+        radius_(radius),
+        most_(most),
+        find_(find),
+        counts_(search.queries.count),
+        lines_(call.allocate<int64_t>(search.queries.count, Use::scratch)) {
+    // A little beyond the radius, since a distance that underflows is returned as less.
+    const double reach = radius + std::numeric_limits<Distance>::denorm_min();
+    const double least = search.formula.metric == Metric::dot ? -kInfinity : 0;
+    search_.bound.key = key_of(std::max(reach, least), search.float64_result);
+  }
+
+  void run() {
+    const auto queries = std::ssize(counts_);
+    const bool is_sampled =
+        queries >= kManyQueries ||
+        (queries >= 2 * kSampleQueries &&
+         static_cast<double>(queries) * static_cast<double>(most_) > kManyResults);
+    std::vector<int64_t> sample;
+    std::vector<int64_t> rest;
+    for (int64_t query = 0; query < queries; ++query)
+      (is_sampled && query % (queries / kSampleQueries) == 0 ? sample : rest).push_back(query);
+    int64_t places = kFirstPlaces;
+    for (std::vector<int64_t> open = sample; !open.empty(); places *= kPlacesGrowth) {
+      open = ask(open, places);
+      check_fits(static_cast<double>(queries) * usual_counts(sample).mean);
+    }
+    places = is_sampled ? 2 * usual_counts(sample).most + kFewestPlaces : kFirstPlaces;
+    for (; !rest.empty(); places *= kPlacesGrowth) rest = ask(rest, places);
+  }
+
+  RangeResult deliver(Memory memory) {
+    std::vector<int64_t> offsets{0};
+    for (const int64_t count : counts_) offsets.push_back(offsets.back() + count);
+    const auto join = [&]<class T>(std::vector<T> Piece::*values) {
+      return write_on_host(call_, {offsets.back()}, dtype_of<T>(), memory, [&](void* to) {
+        for (Piece& piece : pieces_) {
+          const std::vector<T> taken = std::move(piece.*values);
+          const T* from = taken.data();
+          for (const int64_t query : piece.queries) {
+            std::copy_n(from, counts_[query], static_cast<T*>(to) + offsets[query]);
+            from += counts_[query];
+          }
+          call_.advance(0);
+        }
+      });
+    };
+    return {
+        deliver_integers(call_, offsets, memory), join(&Piece::distances), join(&Piece::ids), {}};
+  }
+
+ private:
+  /// The results of some queries, one after another.
+  struct Piece {
+    std::vector<int64_t> queries;
+    std::vector<Distance> distances;
+    std::vector<int64_t> ids;
+  };
+
+  struct Usual {
+    double mean;
+    int64_t most;
+  };
+
+  /// The largest eighth count as the one below them, so that a rare query misleads nothing.
+  Usual usual_counts(const std::vector<int64_t>& sample) const {
+    std::vector<int64_t> counts;
+    counts.reserve(sample.size());
+    for (const int64_t query : sample) counts.push_back(counts_[query]);
+    std::sort(counts.begin(), counts.end());
+    Usual usual{0, counts[counts.size() * 7 / 8 - 1]};
+    for (const int64_t count : counts)
+      usual.mean +=
+          static_cast<double>(std::min(count, usual.most)) / static_cast<double>(counts.size());
+    return usual;
+  }
+
+  /// The pieces and the result are in memory together.
+  void check_fits(double results) {
+    constexpr double kAlwaysFits = 1 << 26;
+    const double bytes = 2 * results * (sizeof(Distance) + sizeof(int64_t));
+    if (bytes <= kAlwaysFits) return;
+    if (free_bytes_ == 0)
+      free_bytes_ = static_cast<double>(backend_of(Memory::host()).info().free_memory);
+    if (bytes <= free_bytes_) return;
+    throw ValueError(message(
+        "radius is ", radius_, std::fixed, std::setprecision(0), ", within which are about ",
+        results, " rows or more", std::setprecision(1), "; they take ", bytes / 1e9, " GB, and ",
+        free_bytes_ / 1e9, " GB is free; pass a smaller radius, a limit or fewer queries"));
+  }
+
+  /// Returns the queries that need more places.
+  std::vector<int64_t> ask(const std::vector<int64_t>& queries, int64_t places) {
+    const int64_t k = std::clamp<int64_t>(most_, 1, places);
+    const int64_t step = std::max<int64_t>(kPassPlaces / k, 1);
+    std::vector<int64_t> open;
+    for (int64_t first = 0; first < std::ssize(queries); first += step) {
+      const auto start = queries.begin() + first;
+      search({start, start + std::min(step, std::ssize(queries) - first)}, k, open);
+      check_fits(static_cast<double>(found_));
+      call_.advance(static_cast<double>(answered_));
+    }
+    return open;
+  }
+
+  void search(const std::vector<int64_t>& queries, int64_t k, std::vector<int64_t>& open) {
+    const auto count = std::ssize(queries);
+    std::vector<int64_t> lines(queries.back() + 1 - queries.front());
+    for (int64_t line = 0; line < count; ++line) lines[queries[line] - queries.front()] = line;
+    call_.queue().copy(lines_.get() + queries.front(), lines.data(),
+                       std::ssize(lines) * int64_t{sizeof(int64_t)});
+    const auto distances = call_.allocate<Distance>(count * k, Use::scratch);
+    const auto ids = call_.allocate<int64_t>(count * k, Use::scratch);
+    search_.report = {.distances = distances.get(),
+                      .ids = ids.get(),
+                      .stride = k,
+                      .columns = k,
+                      .lines = lines_.get()};
+    find_(search_, queries);
+    keep(queries,
+         {{}, call_.download(distances.get(), count * k), call_.download(ids.get(), count * k)}, k,
+         open);
+  }
+
+  void keep(const std::vector<int64_t>& queries, const Piece& found, int64_t k,
+            std::vector<int64_t>& open) {
+    Piece& piece = pieces_.emplace_back();
+    for (int64_t line = 0; line < std::ssize(queries); ++line) {
+      const Distance* distances = &found.distances[line * k];
+      const int64_t* ids = &found.ids[line * k];
+      int64_t count = 0;
+      while (count < std::min(k, most_) && ids[count] >= 0 && distances[count] <= radius_) ++count;
+      found_ += count - std::exchange(counts_[queries[line]], count);
+      if (count == k && k < most_) {
+        open.push_back(queries[line]);
+        continue;
+      }
+      ++answered_;
+      piece.queries.push_back(queries[line]);
+      piece.distances.insert(piece.distances.end(), distances, distances + count);
+      piece.ids.insert(piece.ids.end(), ids, ids + count);
+    }
+  }
+
+  Call& call_;
+  ExactSearch search_;
+  double radius_;
+  int64_t most_;
+  const FindSome& find_;
+  std::vector<int64_t> counts_;  ///< by query: the rows known to be within the radius
+  std::shared_ptr<int64_t> lines_;
+  std::vector<Piece> pieces_;
+  int64_t found_ = 0;
+  int64_t answered_ = 0;
+  double free_bytes_ = 0;
+};
+
+}  // namespace
+
+RangeResult find_within(Call& call, const LoadedSearch& loaded, double radius, int64_t most,
+                        const FindSome& find) {
+  const auto collect = [&](auto collector) {
+    collector.run();
+    return collector.deliver(loaded.memory);
+  };
+  return loaded.search.float64_result
+             ? collect(Collector<double>(call, loaded.search, radius, most, find))
+             : collect(Collector<float>(call, loaded.search, radius, most, find));
+}
+
+}  // namespace nearmost
