@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FASHION := /usr/share/datasets/fashion-mnist
 JOBS := $(shell nproc)
-SOURCES = $(shell find include src python/bindings tests/cpp bench examples \
+SOURCES = $(shell find include src python/bindings tests bench examples \
             -name '*.cpp' -o -name '*.hpp' -o -name '*.cu' -o -name '*.cuh')
 NEON_TILE := src/backends/cpu/int8/neon.cpp
 
@@ -21,8 +21,8 @@ endef
 # $(call install,build folder,pip options)
 install = CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=$(1) $(2) .
 
-.PHONY: demo test lint format test-cpp test-sanitize test-python test-neon bench release \
-        build-tools test-tools clean
+.PHONY: demo test lint format test-cpp test-sanitize test-python test-threads test-neon fuzz \
+        bench release build-tools test-tools clean
 .NOTPARALLEL:
 
 demo: build-tools
@@ -64,6 +64,18 @@ test-sanitize: test-tools
 
 test-python: release
 	$(BIN)/pytest -q
+
+test-threads: test-tools
+	cmake --preset threads >/dev/null && cmake --build build/threads -j $(JOBS) -t nearmost_tests
+	setarch -R build/threads/tests/cpp/nearmost_tests --gtest_brief=1 --gtest_filter='Indexes*:Graphs*'
+
+FUZZ_SECONDS ?= 600
+fuzz: release
+	$(call need,libclang-rt-dev)
+	cmake --preset fuzz >/dev/null && cmake --build build/fuzz -j $(JOBS) -t nearmost_fuzz
+	$(BIN)/python tests/fuzz/seeds.py build/fuzz/corpus
+	cd build/fuzz && tests/fuzz/nearmost_fuzz corpus -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+	  -malloc_limit_mb=512
 
 test-neon: test-tools
 	$(call need,qemu-user googletest)

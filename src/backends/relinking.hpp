@@ -45,7 +45,8 @@ struct Relinking {
   }
 
   /// A crew's members take pairs in turn, and its leader alone takes the other steps. The meter has
-  /// `prefetch(row, on_codes)` and `key(row, row, on_codes)`.
+  /// `prefetch(row, on_codes)`, `key(row, row, on_codes)`, and `count_below(rows, i, key,
+  /// on_codes)`, which counts the rows before the i-th whose keys to it are below `key`.
   template <class Crew, class Meter>
   NEARMOST_SHARED void run(int64_t item, RelinkRoom& room, const Crew& crew, Meter& meter) const {
     const uint32_t own = row_of(nodes[item]);
@@ -62,11 +63,7 @@ struct Relinking {
     if (crew.leads()) rank(room);
     crew.sync();
     for (int far = crew.member(); far < room.count; far += crew.size()) {
-      const Waypoint target = room.candidates[far];
-      const uint32_t row = row_of(target.node());
-      int detours = 0;
-      for (int near = 0; near < far; ++near)
-        detours += meter.key(row, row_of(room.candidates[near].node()), on_codes) < target.key();
+      const int detours = meter.count_below(room.seen, far, room.candidates[far].key(), on_codes);
       if (crew.speaks()) room.detours[far] = detours;
     }
     crew.sync();
@@ -124,10 +121,11 @@ struct Relinking {
     return 2 * close > room.count;
   }
 
-  /// Leaves the sure candidates and the nearest of the others, in order.
-  NEARMOST_SHARED static void rank(RelinkRoom& room) {
+  /// Leaves the sure candidates and the nearest of the others, in order, and their rows in `seen`.
+  NEARMOST_SHARED void rank(RelinkRoom& room) const {
     const int spare = sort_least(room.candidates + room.sure, room.count - room.sure, room.spare);
     room.count = sort_least(room.candidates, room.sure + spare, room.sure + spare);
+    for (int i = 0; i < room.count; ++i) room.seen[i] = row_of(room.candidates[i].node());
   }
 
   /// Returns how many that is.

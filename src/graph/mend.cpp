@@ -116,9 +116,8 @@ class Mender {
   void make_offers(const Relinking& relinking, Patient& patient) const {
     LevelLinks& level = patient.level;
     const int width = std::max(relinking.degree / 2, 1);
-    const int offered = relinking.degree;
     for (const int64_t node : patient.fresh) {
-      for (const uint32_t target : level.links_of(node).first(offered)) {
+      for (const uint32_t target : level.links_of(node)) {
         if (target != kNoRow) patient.is_touched[target] = 1;
       }
     }
@@ -130,7 +129,7 @@ class Mender {
     }
     std::vector<uint32_t> offers(touched.size() * width, kNoRow);
     std::vector<uint8_t> counts(touched.size());
-    for (int rank = 0; rank < offered; ++rank) {
+    for (int rank = 0; rank < relinking.degree; ++rank) {
       for (const int64_t node : patient.fresh) {
         const uint32_t target = level.links_of(node)[rank];
         if (target == kNoRow || counts[places[target]] == width) continue;

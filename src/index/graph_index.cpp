@@ -65,8 +65,11 @@ std::optional<Effort> effort_for(Lookup& lookup, const GraphSearchOptions& optio
   const Problem& problem = lookup.problem();
   const Linked& linked = *lookup.version().linked;
   if (options.ef) {
-    const auto beam = static_cast<int>(
-        std::clamp<int64_t>(std::max(*options.ef, problem.needed()), kNarrowestBeam, kWidestBeam));
+    const int64_t asked = std::max(*options.ef, problem.needed());
+    // The other library walked on the rows themselves, and its users' `ef` must find as much here.
+    const int64_t spare = linked.is_imported ? asked / 4 + 2 : 0;
+    const auto beam =
+        static_cast<int>(std::clamp<int64_t>(asked + spare, kNarrowestBeam, kWidestBeam));
     return Effort{{beam}, usual_compared(linked.graph, beam), true};
   }
   const auto point =

@@ -99,6 +99,7 @@ std::shared_ptr<IndexState> import_index(const Source& source, const LoadOptions
       version.linked = {
           {step, table.count(), topology, encode_nodes(step, table.matrix(), formula.metric)},
           degree};
+      version.linked->is_imported = true;
       table.seal();
     }
     tidy(call, version);

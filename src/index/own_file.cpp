@@ -29,6 +29,7 @@ struct Facts {
   int64_t built_rows = 0;
   int64_t changes = 0;
   int64_t calibrated_at = 0;
+  int64_t is_imported = 0;
   int64_t samples = 0;
   int64_t sample_dtype = 0;
   int64_t points = 0;
@@ -227,7 +228,8 @@ Linked read_graph(Call& call, Reader& reader, const Facts& facts, const Source& 
           std::make_shared<Calibration>(facts.seed, samples, points),
           facts.built_rows,
           facts.changes,
-          facts.calibrated_at};
+          facts.calibrated_at,
+          facts.is_imported != 0};
 }
 
 }  // namespace
@@ -262,6 +264,7 @@ void write_index(Call& call, const Version& version, Sink& sink) {
   facts.built_rows = linked.built_rows;
   facts.changes = linked.changes;
   facts.calibrated_at = linked.calibrated_at;
+  facts.is_imported = linked.is_imported ? 1 : 0;
   facts.samples = samples.count;
   facts.sample_dtype = static_cast<int64_t>(samples.dtype);
   facts.points = std::ssize(points);

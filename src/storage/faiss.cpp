@@ -80,7 +80,7 @@ void read_start(Cursor& cursor, ForeignIndex& index) {
   if (index.metric && (width != index.width || count != index.count || metric != index.metric))
     source.refuse("the index within it has another size or metric");
   index.width = width;
-  index.count = cursor.need(count, 4 * index.width);
+  index.count = cursor.need(count, 1);
   index.metric = metric;
   if (metric == Metric::minkowski && (argument != 0 || !index.p)) index.p = argument;
 }
@@ -96,7 +96,8 @@ int64_t take_length(Cursor& cursor, int64_t expected) {
 void read_flat(Cursor& cursor, const std::string& tag, ForeignIndex& index) {
   if (tag != "IxFI" && tag != "IxF2" && tag != "IxFl") refuse_type(cursor.source(), tag);
   read_start(cursor, index);
-  const int64_t values = take_length(cursor, index.count * index.width);
+  const int64_t values =
+      take_length(cursor, cursor.need(index.count, 4 * index.width) * index.width);
   index.first_row = cursor.offset();
   index.row_step = 4 * index.width;
   cursor.skip(values, 4);

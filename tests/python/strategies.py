@@ -87,3 +87,9 @@ def awkward_rows(draw):
     rows *= 10.0 ** draw(st.integers(-15, 15))
     rows = rows.astype(draw(st.sampled_from([np.float32, np.float64])))
     return rows[:count], rows[count:]
+
+
+def curved(rng, count, width, latent=10):
+    """Rows near a surface of few dimensions, as embeddings are."""
+    mixing = np.random.default_rng(1).standard_normal((latent, width))
+    return np.tanh(rng.standard_normal((count, latent)) @ mixing / 4).astype("f4")

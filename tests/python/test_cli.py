@@ -172,3 +172,27 @@ def test_cluster_that_fails_leaves_no_file(run, tmp_path):
     assert "has shape (50, 4, 3)" in run("cluster queries.npy -k 2 -o labels.csv").stderr
     assert run("cluster data.npy -k 2 --plot c.gif").returncode == 2
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data.npy", "queries.npy"]
+
+
+@pytest.mark.parametrize("kind", ["graph", "exact"])
+def test_an_index_is_built_saved_and_searched(run, tmp_path, device, kind):
+    np.save(tmp_path / "ids.npy", np.arange(50) + 100)
+    done = run(
+        f"index data.npy -o my.index --kind {kind} --metric cosine --ids ids.npy --device {device}"
+    )
+    assert f"{kind} index of 50 x 12, cosine, on {device}" in done.stderr
+    assert run("index my.index -o again").returncode == 0
+    assert run("search again queries.npy -k 4 -o hits.npz").returncode == 0
+    hits = np.load(tmp_path / "hits.npz")
+    assert_exact((hits["distances"], hits["ids"] - 100), ROWS, ROWS[:3], "cosine")
+
+    (tmp_path / "again").write_bytes((tmp_path / "again").read_bytes()[:-1])
+    for line, text in (
+        ("search again queries.npy", "again is damaged: it is cut short"),
+        ("search my.index queries.npy --metric dot", "was built for cosine"),
+        ("index data.npy -o data.npy", "also an input"),
+        ("index data.npy -o missing/index", "No such file"),
+    ):
+        done = run(line)
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+        assert text in done.stderr

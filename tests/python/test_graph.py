@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import assert_exact, assert_same_bits, true_distances
-from strategies import METRICS, QUICK, arrays, awkward_rows, options_for, rows_for
+from strategies import METRICS, QUICK, arrays, awkward_rows, curved, options_for, rows_for
 
 
 def recall_of(result, data, queries, metric="euclidean", p=None, without_own=False):
@@ -26,12 +26,6 @@ def recall_of(result, data, queries, metric="euclidean", p=None, without_own=Fal
         np.fill_diagonal(truth, np.inf)
     farthest = np.partition(truth, ids.shape[1] - 1)[:, ids.shape[1] - 1, None]
     return (distances <= farthest + tolerance).mean()
-
-
-def curved(rng, count, width, latent=10):
-    """Rows near a surface of few dimensions, as embeddings are."""
-    mixing = np.random.default_rng(1).standard_normal((latent, width))
-    return np.tanh(rng.standard_normal((count, latent)) @ mixing / 4).astype("f4")
 
 
 @pytest.fixture(scope="session")

@@ -27,22 +27,41 @@ class LinkMeter {
         code_(bytes_) {}
 
   void prefetch(int64_t row, bool on_codes) const {
-    on_codes ? prefetch_code(codes_ + row * bytes_, bytes_) : second_.prefetch(row);
+    on_codes ? prefetch_code(code_of(row), bytes_) : second_.prefetch(row);
   }
 
   /// The first row seldom changes, and is kept in the form that sums read.
   uint32_t key(int64_t first, int64_t second, bool on_codes) {
-    if (on_codes) {
-      if (std::exchange(coded_, first) != first)
-        std::copy_n(codes_ + first * bytes_, bytes_, code_.data());
-      return QueryCode::key(sum_codes<false>(code_.data(), codes_ + second * bytes_, bytes_));
-    }
+    if (on_codes)
+      return QueryCode::key(sum_codes<false, 1>(widened(first), {code_of(second)}, bytes_)[0]);
     if (std::exchange(read_, first) != first) values_ = first_.read(first);
     const Value* other = second_.read(second);
     return measured_key(meter_.distance(meter_.sums(values_, other), values_, other));
   }
 
+  int count_below(const uint32_t* rows, int last, uint32_t bar, bool on_codes) {
+    constexpr int kTogether = 4;
+    int count = 0;
+    int i = 0;
+    for (const int16_t* own = on_codes ? widened(rows[last]) : nullptr;
+         on_codes && i + kTogether <= last; i += kTogether) {
+      const auto sums = sum_codes<false, kTogether>(
+          own, {code_of(rows[i]), code_of(rows[i + 1]), code_of(rows[i + 2]), code_of(rows[i + 3])},
+          bytes_);
+      for (const int sum : sums) count += QueryCode::key(sum) < bar ? 1 : 0;
+    }
+    for (; i < last; ++i) count += key(rows[last], rows[i], on_codes) < bar ? 1 : 0;
+    return count;
+  }
+
  private:
+  HWY_INLINE const int8_t* code_of(int64_t row) const { return codes_ + row * bytes_; }
+
+  HWY_INLINE const int16_t* widened(int64_t row) {
+    if (std::exchange(coded_, row) != row) std::copy_n(code_of(row), bytes_, code_.data());
+    return code_.data();
+  }
+
   const int8_t* codes_;
   int64_t bytes_;
   RowReader<Value> first_;

@@ -33,7 +33,7 @@ class CodeMeter {
   }
 
   HWY_INLINE uint32_t key(int64_t row) const {
-    const int sum = sum_codes<IsDot>(query_.data(), codes_.codes + row * bytes_, bytes_);
+    const int sum = sum_codes<IsDot, 1>(query_.data(), {codes_.codes + row * bytes_}, bytes_)[0];
     return QueryCode::key(IsDot ? -sum : sum);
   }
 

@@ -50,6 +50,12 @@ class LinkMeter {
     });
   }
 
+  __device__ int count_below(const uint32_t* rows, int last, uint32_t bar, bool on_codes) const {
+    int count = 0;
+    for (int i = 0; i < last; ++i) count += key(rows[last], rows[i], on_codes) < bar ? 1 : 0;
+    return count;
+  }
+
  private:
   __device__ int squares(int64_t first, int64_t second) const {
     unsigned sum = 0;
