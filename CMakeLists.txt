@@ -19,6 +19,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 if(NEARMOST_SANITIZE)
   add_compile_options(-fsanitize=${NEARMOST_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(NEARMOST_SANITIZED)
   add_link_options(-fsanitize=${NEARMOST_SANITIZE})
 endif()
 
@@ -29,6 +30,7 @@ function(nearmost_warnings target)
 endfunction()
 
 add_library(nearmost STATIC
+  src/backends/memory_pool.cpp
   src/cluster/assigner.cpp
   src/cluster/costs.cpp
   src/cluster/dataset.cpp
@@ -74,9 +76,14 @@ add_library(nearmost STATIC
   src/runtime/arrays.cpp
   src/runtime/call.cpp
   src/runtime/choice.cpp
+  src/runtime/costs.cpp
   src/runtime/devices.cpp
+  src/runtime/kernel.cpp
+  src/runtime/memory.cpp
   src/runtime/output.cpp
+  src/runtime/recommend.cpp
   src/runtime/staging.cpp
+  src/runtime/stream.cpp
   src/runtime/turn.cpp
   src/search/exact.cpp
   src/search/knn.cpp
@@ -110,6 +117,7 @@ target_include_directories(nearmost
 target_compile_options(nearmost PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
 nearmost_warnings(nearmost)
 
+include(cmake/embed.cmake)
 include(cmake/headers.cmake)
 include(cmake/cpu.cmake)
 include(cmake/cuda.cmake)

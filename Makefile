@@ -66,6 +66,7 @@ test-python: release
 	$(BIN)/pytest -q
 
 test-threads: test-tools
+	$(call need,libclang-rt-dev)
 	cmake --preset threads >/dev/null && cmake --build build/threads -j $(JOBS) -t nearmost_tests
 	setarch -R build/threads/tests/cpp/nearmost_tests --gtest_brief=1 --gtest_filter='Indexes*:Graphs*'
 

@@ -139,15 +139,16 @@ def within(case: Case) -> None:
         ranged, found = case.median(partial(index.within, case.queries, radius))
         beside = ""
         if peer:
-            beside = f"; FAISS {seconds_of(partial(peer.range_search, case.queries, radius**2)) * 1e3:.0f}"
+            theirs = seconds_of(partial(peer.range_search, case.queries, radius**2))
+            beside = f"; FAISS {theirs * 1e3:.0f}"
         print(
-            f"  within, {len(found.ids) / len(case.queries):.1f} rows a query: {ranged * 1e3:.1f} ms; "
-            f"k={k} takes {seconds * 1e3:.1f}{beside}"
+            f"  within, {len(found.ids) / len(case.queries):.1f} rows a query: "
+            f"{ranged * 1e3:.1f} ms; k={k} takes {seconds * 1e3:.1f}{beside}"
         )
 
 
 def files(case: Case) -> None:
-    """Beside plain writing and syncing, and plain reading, of as many bytes. Reads are from the disk."""
+    """Beside plain writing, syncing and reading of as many bytes. Reads are from the disk."""
     index = nm.GraphIndex(case.data, device=case.device)
     with tempfile.TemporaryDirectory(dir=".") as folder:
         path, plain = Path(folder, "index"), Path(folder, "plain")
@@ -164,7 +165,7 @@ def files(case: Case) -> None:
 
         index.save(path)
         content = path.read_bytes()
-        timed = {
+        timed: dict[str, Callable[[], Any]] = {
             "save": partial(index.save, path),
             "plain": write,
             "load": partial(read, partial(nm.load, device=case.device)),
@@ -203,7 +204,8 @@ def imports(case: Case) -> None:
             theirs, ids = case.median(partial(search, ef))
             ours, result = case.median(partial(index.search, case.queries, K, ef=ef))
             print(
-                f"    ef={ef}: {judge(result.ids):.4f} for {judge(ids):.4f}, {theirs / ours:.1f} times as fast"
+                f"    ef={ef}: {judge(result.ids):.4f} for {judge(ids):.4f}, "
+                f"{theirs / ours:.1f} times as fast"
             )
 
 
@@ -223,7 +225,8 @@ def main() -> None:
         data, queries = load(name, options.rows, None if device.backend == "cpu" else device.name)
         case = Case(data, queries[: options.queries], device.name)
         print(
-            f"{name}: {len(data):,} x {data.shape[1]}, {len(case.queries):,} queries, on {device.model}"
+            f"{name}: {len(data):,} x {data.shape[1]}, {len(case.queries):,} queries, "
+            f"on {device.model}"
         )
         for job in options.jobs:
             JOBS[job](case)

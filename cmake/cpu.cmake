@@ -5,13 +5,14 @@ target_link_libraries(nearmost PRIVATE Threads::Threads)
 target_compile_definitions(nearmost PRIVATE HWY_IS_DEBUG_BUILD=0)
 
 set(cpu ${PROJECT_SOURCE_DIR}/src/backends/cpu)
-foreach(name add_up assign assign_narrow assign_sieve backend convert encode encode_nodes inspect
-             link map_elements map_rows measure measure_labels measure_pairs memory merge mirror
-             pairwise pick pool relink report scan screen
-             select shortlist sieve sift sort tally targets thread_pool top update_centres
-             walk int8/portable)
-  target_sources(nearmost PRIVATE ${cpu}/${name}.cpp)
-endforeach()
+set(kernels
+  add_up assign assign_narrow assign_sieve convert encode encode_nodes inspect link map_elements
+  map_rows measure measure_labels measure_pairs merge mirror pairwise pick pool relink report scan
+  screen select shortlist sieve sift sort tally top update_centres walk)
+list(TRANSFORM kernels REPLACE ".+" "${cpu}/\\0.cpp")
+nearmost_embed(cpu ${kernels})
+target_sources(nearmost PRIVATE ${kernels}
+  ${cpu}/backend.cpp ${cpu}/int8/portable.cpp ${cpu}/memory.cpp ${cpu}/targets.cpp ${cpu}/thread_pool.cpp)
 
 # Builds one int8 tile with the flags of its instruction set.
 function(nearmost_int8_tile name source)

@@ -35,13 +35,20 @@ function(nearmost_cuda_objects target architectures)
   target_sources(nearmost PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
-nearmost_cuda_objects(nearmost_cuda "${NEARMOST_CUDA_ARCHITECTURES}"
-  add_up assign assign_narrow assign_sieve backend convert encode inspect leads_mma map_elements
-  map_rows measure measure_labels measure_pairs memory_pool mirror pairwise pick pool queue report
-  scan screen select shortlist sieve sieve_few sieve_mma sift sort split split_product tally top
-  encode_nodes link merge relink update_centres walk)
+set(kernels
+  add_up assign assign_narrow assign_sieve convert encode encode_nodes inspect leads_mma link
+  map_elements map_rows measure measure_labels measure_pairs merge mirror pairwise pick pool relink
+  report scan screen select shortlist sieve sieve_few sieve_mma sift sort split split_product tally
+  top update_centres walk)
+nearmost_cuda_objects(nearmost_cuda "${NEARMOST_CUDA_ARCHITECTURES}" ${kernels})
+list(GET NEARMOST_CUDA_ARCHITECTURES 0 any_architecture)  # these have no kernels
+nearmost_cuda_objects(nearmost_cuda_host ${any_architecture}
+  backend ferry heap nvrtc queue transfer user_kernel)
 if("90a" IN_LIST NEARMOST_CUDA_ARCHITECTURES)
   nearmost_cuda_objects(nearmost_hopper 90a leads_wgmma sieve_wgmma)
-  target_compile_definitions(nearmost_cuda PRIVATE NEARMOST_WGMMA)
+  target_compile_definitions(nearmost_cuda_host PRIVATE NEARMOST_WGMMA)
+  list(APPEND kernels leads_wgmma sieve_wgmma)
 endif()
-target_link_libraries(nearmost PRIVATE CUDA::cudart_static)
+list(TRANSFORM kernels REPLACE ".+" "${cuda}/\\0.cu")
+nearmost_embed(cuda ${kernels})
+target_link_libraries(nearmost PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})

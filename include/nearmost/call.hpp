@@ -23,7 +23,8 @@ using Progress = std::function<void(std::int64_t done, std::int64_t total)>;
 using Allocator = std::function<Array(const Shape& shape, DType dtype)>;
 
 struct CallOptions {
-  /// A device's name or "auto". Empty runs GPU arrays where they are, and host arrays on "auto".
+  /// A device's name or "auto". Empty runs GPU arrays where they are, and host arrays on the
+  /// default device.
   std::string device{};
   /// Orders the call after earlier work on that stream.
   CudaStream stream{};

@@ -1,10 +1,14 @@
-// The devices that can run a call.
+// The devices that can run a call, and choosing among them.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "nearmost/array.hpp"
+#include "nearmost/metric.hpp"
 
 namespace nearmost {
 
@@ -34,8 +38,63 @@ std::vector<DeviceInfo> devices();
 /// The back ends that have no device here, each with the reason.
 std::vector<AbsentBackend> absent_backends();
 
-/// The device that a name selects: "cpu", "cuda:1", "cuda" or "gpu". Throws DeviceError if it is
-/// missing.
-DeviceInfo device(std::string_view name);
+enum class Preference : std::uint8_t { fastest, most_memory, most_compute, low_power };
+
+Preference parse_preference(std::string_view name);
+
+/// The device of that name, or the one preferred among those of a back end, among the GPUs ("gpu")
+/// or among all ("auto"). Throws DeviceError if there is none.
+DeviceInfo device(std::string_view name, Preference prefer = Preference::fastest);
+
+/// Where this thread's calls run host arrays when they name no device: that of its innermost
+/// `Using`, else the process's, else NEARMOST_DEVICE, else "auto".
+std::string default_device();
+
+/// For the process. An empty name undoes it.
+void set_default_device(std::string_view name);
+
+/// Sets this thread's default device, and how many of the CPU's threads it uses, for a scope.
+class Using {
+ public:
+  /// An empty name, and no count, leave each as it is.
+  explicit Using(std::string_view device, std::optional<std::int64_t> threads = std::nullopt);
+  Using(const Using&) = delete;
+  Using& operator=(const Using&) = delete;
+  ~Using();
+
+ private:
+  std::string device_before_;
+  int threads_before_;
+};
+
+/// A call, by its shapes.
+struct Workload {
+  std::int64_t rows = 0;
+  std::int64_t dim = 0;
+  /// For "pairwise" the other side's rows. By default as many as `rows`.
+  std::optional<std::int64_t> queries{};
+  std::int64_t k = 10;  ///< neighbours or clusters
+  Metric metric = Metric::euclidean;
+  DType dtype = DType::float32;
+  std::string data_on = "cpu";  ///< the device that holds the arrays
+};
+
+struct Estimate {
+  std::string device;
+  double start_seconds = 0;  ///< 0 once the device is in use
+  double transfer_seconds = 0;
+  double compute_seconds = 0;  ///< infinite if the arrays do not fit
+
+  double seconds() const { return start_seconds + transfer_seconds + compute_seconds; }
+};
+
+struct Recommendation {
+  std::string device;  ///< the one that "auto" would use now
+  std::vector<Estimate> estimates;
+  std::string plan;  ///< the same, as a table
+};
+
+/// For "knn", "index", "kmeans", "pairwise" or "pool", whose `rows` are tokens. It starts no GPU.
+Recommendation recommend(std::string_view operation, const Workload& workload);
 
 }  // namespace nearmost

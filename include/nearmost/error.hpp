@@ -17,6 +17,12 @@ class TypeError : public std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
+/// A user's kernel does not compile. The text has the compiler's log.
+class CompileError : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
 /// A file is damaged, or is not of a kind that nearmost reads. A file that cannot be opened or
 /// written throws std::filesystem::filesystem_error.
 class FormatError : public std::runtime_error {

@@ -9,20 +9,24 @@
 namespace nearmost::python {
 namespace {
 
-template <class... T>
-std::optional<DType> match(nb::dlpack::dtype type) {
-  std::optional<DType> found;
-  ((found = type == nb::dtype<T>() ? dtype_of<T>() : found), ...);
-  return found;
+using Code = nb::dlpack::dtype_code;
+
+/// In the order of DType.
+constexpr std::array kCodes{Code::Float, Code::Float, Code::Bfloat, Code::Float, Code::Int,
+                            Code::UInt,  Code::Bool,  Code::Int,    Code::UInt,  Code::Int,
+                            Code::UInt,  Code::Int,   Code::UInt};
+
+template <class Matches>
+std::optional<DType> find_dtype(Matches matches) {
+  for (std::size_t i = 0; i < kCodes.size(); ++i) {
+    if (matches(static_cast<DType>(i))) return static_cast<DType>(i);
+  }
+  return std::nullopt;
 }
 
 DType dtype_from(nb::dlpack::dtype type, const std::string& name) {
-  using Code = nb::dlpack::dtype_code;
-  if (type == nb::dlpack::dtype{static_cast<uint8_t>(Code::Float), 16, 1}) return DType::float16;
-  if (type == nb::dlpack::dtype{static_cast<uint8_t>(Code::Bfloat), 16, 1}) return DType::bfloat16;
-  const auto found = match<float, double, bool, int8_t, uint8_t, int16_t, uint16_t, int32_t,
-                           uint32_t, int64_t, uint64_t>(type);
-  if (found) return *found;
+  if (const auto found = find_dtype([&](DType dtype) { return dlpack_type_of(dtype) == type; }))
+    return *found;
   const bool is_complex = type.code == static_cast<uint8_t>(Code::Complex);
   throw TypeError(name + " holds " + std::to_string(type.bits) +
                   (is_complex ? "-bit complex numbers" : "-bit values of an unknown type") +
@@ -36,6 +40,18 @@ Memory memory_of(const nb::ndarray<nb::ro>& array) {
 }
 
 }  // namespace
+
+DType dtype_named(std::string_view name) {
+  if (const auto found = find_dtype([&](DType dtype) { return name_of(dtype) == name; }))
+    return *found;
+  throw TypeError("dtype is " + std::string(name) +
+                  "; pass a type of real numbers, such as float32");
+}
+
+nb::dlpack::dtype dlpack_type_of(DType dtype) {
+  return {static_cast<uint8_t>(kCodes.at(static_cast<std::size_t>(dtype))),
+          static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
 
 void bind_array(nb::module_& module) {
   nb::class_<View>(module, "View")

@@ -25,6 +25,14 @@ inline std::optional<ArrayView> array_of(const View* view) {
   return view != nullptr ? std::optional(view->array) : std::nullopt;
 }
 
+/// Python passes streams as integers.
+inline CudaStream stream_of(uintptr_t handle, int device) {
+  return {reinterpret_cast<void*>(handle), device};  // NOLINT(performance-no-int-to-ptr)
+}
+
+DType dtype_named(std::string_view name);
+nb::dlpack::dtype dlpack_type_of(DType dtype);
+
 void bind_array(nb::module_& module);
 void bind_call(nb::module_& module);
 void bind_cluster(nb::module_& module);
@@ -32,7 +40,10 @@ void bind_device(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_index(nb::module_& module);
+void bind_kernel(nb::module_& module);
+void bind_memory(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_search(nb::module_& module);
+void bind_stream(nb::module_& module);
 
 }  // namespace nearmost::python

@@ -49,10 +49,12 @@ void bind_call(nb::module_& module) {
           "__init__",
           [](CallOptions* self, const std::string& device, uintptr_t stream, int stream_device,
              nb::handle progress, nb::handle allocate, bool wait) {
-            // NOLINTNEXTLINE(performance-no-int-to-ptr): Python passes streams as integers
-            const CudaStream cuda_stream{reinterpret_cast<void*>(stream), stream_device};
-            new (self) CallOptions{
-                device, cuda_stream, progress_for(progress), allocator_for(allocate), wait, warn};
+            new (self) CallOptions{device,
+                                   stream_of(stream, stream_device),
+                                   progress_for(progress),
+                                   allocator_for(allocate),
+                                   wait,
+                                   warn};
           },
           nb::arg("device"), nb::arg("stream"), nb::arg("stream_device"),
           nb::arg("progress").none(), nb::arg("allocate"), nb::arg("wait"), nb::keep_alive<1, 5>(),

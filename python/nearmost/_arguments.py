@@ -40,6 +40,17 @@ def text(name: str, value: Any) -> str:
     return value
 
 
+def lengths(name: str, value: Any) -> list[int]:
+    return [integer(name, each) for each in (value if isinstance(value, tuple | list) else [value])]
+
+
+def dtype_name(dtype: Any) -> str:
+    """From NumPy's or PyTorch's, or a name."""
+    if (name := str(dtype).removeprefix("torch.")) == "bfloat16":
+        return name
+    return str(np.dtype(name if name != str(dtype) else dtype).name)
+
+
 def path_like(path: Any) -> bytes:
     if not isinstance(path, str | bytes | os.PathLike):
         raise TypeError(f"path is {path!r}; pass a file's name")

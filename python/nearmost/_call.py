@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from nearmost import _core
-from nearmost._devices import DeviceLike, name_of
+from nearmost._device_name import DeviceLike, name_of
 from nearmost._frameworks import NumPy, framework_of
 from nearmost._progress import Callback, progress_bar
+from nearmost._streams import entered_handle
 
 ProgressLike = bool | Callback | None
 Result = TypeVar("Result")
@@ -55,20 +56,27 @@ class Call:
     """One call's arrays, of which the one called "out" is written.
 
     Results are made in the framework of the first array, or in `home` if that is None. The call
-    runs on the stream of the first of these that is on a CUDA GPU.
+    runs on the stream of the first of these that is on a CUDA GPU, or else, and with `entered` in
+    any case, on that of a `with stream:`.
     """
 
     __slots__ = ("_made", "_stream", "_waits", "home", "views")
 
     def __init__(
-        self, arrays: dict[str, Any], home: NumPy | None = None, *, refuses_gradients: bool = False
+        self,
+        arrays: dict[str, Any],
+        home: NumPy | None = None,
+        *,
+        refuses_gradients: bool = False,
+        entered: bool = False,
     ) -> None:
         self.views: list[_core.View | None] = []
         self._made: list[Any] = []
         self._waits = False
         first = next(iter(arrays.values()))
         self.home = home if first is None and home else framework_of(first)
-        stream = home_stream = self.home.stream()
+        home_stream = self.home.stream()
+        stream = (entered and entered_handle()) or home_stream
         for name, array in arrays.items():
             if array is None:
                 self.views.append(None)
@@ -86,7 +94,7 @@ class Call:
             if name == "out":
                 framework.claim(array)
             self.views.append(framework.view(array, name, stream))
-        self._stream = stream or (0, 0)
+        self._stream = stream or entered_handle() or (0, 0)
 
     def run(
         self,

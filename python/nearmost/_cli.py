@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Collection
 from contextlib import ExitStack
+from dataclasses import asdict
 from enum import Enum
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,8 @@ import numpy as np
 import typer
 
 import nearmost as nm
-from nearmost._plots import PLOT_FORMATS, draw_clusters, new_figure
+from nearmost import _bench
+from nearmost._plots import PLOT_FORMATS, draw_clusters, draw_speed_ups, new_figure
 from nearmost._progress import progress_bar
 from nearmost._readers import is_index, read_vectors
 from nearmost._writers import FIT_WRITERS, HIT_WRITERS, replacing, write_hits_csv, write_labels_csv
@@ -27,6 +29,10 @@ _PREVIEW_HITS = 5
 _PREVIEW_CLUSTERS = 10
 # Typer does not export the base class of its usage errors.
 _UsageError: Any = typer.BadParameter.__base__
+
+_Device = Annotated[
+    str | None, typer.Option(help="cpu, gpu or cuda:N. By default NEARMOST_DEVICE, or auto.")
+]
 
 app = typer.Typer(
     help="Nearest-neighbour search and k-means on GPUs and CPUs.",
@@ -48,9 +54,10 @@ def search(
     ] = None,
     p: Annotated[float | None, typer.Option("-p", help="The power of minkowski.")] = None,
     recall: Annotated[
-        float | None, typer.Option(help="The share of neighbours for a graph to find: 0.95.")
+        float | None,
+        typer.Option(min=0, max=1, help="The share of neighbours for a graph to find: 0.95."),
     ] = None,
-    device: Annotated[str, typer.Option(help="auto, cpu, gpu or cuda:N.")] = "auto",
+    device: _Device = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="A .csv or .npz file. A pipe gets CSV without this."),
@@ -106,9 +113,9 @@ def index(
     metric: Annotated[str | None, typer.Option(help=f"{_METRICS} By default euclidean.")] = None,
     p: Annotated[float | None, typer.Option("-p", help="The power of minkowski.")] = None,
     ids: Annotated[Path | None, typer.Option(help="A .npy file of an id for each row.")] = None,
-    degree: Annotated[int, typer.Option(help="A graph's links from each row.")] = 32,
+    degree: Annotated[int | None, typer.Option(help="A graph's links from each row: 32.")] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same graph.")] = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu, gpu or cuda:N.")] = "auto",
+    device: _Device = None,
 ) -> None:
     """Build an index, and save it."""
     _check_output("-o", output, None, (data, ids or data))
@@ -116,14 +123,14 @@ def index(
     with progress_bar("Indexing", transient=True) as progress:
         if is_index(data):
             built = _open_index(data, metric, p, device)
-            if ids or kind not in (None, _kind_of(built)):
-                raise ValueError(f"{data} is an index, which keeps its kind and its ids")
+            if ids or degree is not None or kind not in (None, _kind_of(built)):
+                raise ValueError(f"{data} is an index, which keeps its kind, ids and links")
         else:
             rows, labels = read_vectors(data), ids and read_vectors(ids)
             build = (
                 nm.ExactIndex
                 if kind is _Kind.exact
-                else partial(nm.GraphIndex, degree=degree, seed=seed)
+                else partial(nm.GraphIndex, degree=32 if degree is None else degree, seed=seed)
             )
             built = build(
                 rows, labels, metric=metric or "euclidean", p=p, device=device, progress=progress
@@ -150,7 +157,7 @@ def cluster(
         int | None, typer.Option(min=1, help="Train on this many rows, and label them all.")
     ] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same clusters.")] = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu, gpu or cuda:N.")] = "auto",
+    device: _Device = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="A .csv or .npz file. A pipe gets CSV without this."),
@@ -169,9 +176,7 @@ def cluster(
         picture = pictures.enter_context(replacing(plot)) if plot else None
         with ExitStack() as files:
             file = files.enter_context(replacing(output)) if output else None
-            rows = read_vectors(data)
-            if rows.ndim != 2:
-                raise ValueError(f"{data} has shape {rows.shape}; pass [rows, width]")
+            rows = _read_rows(data)
             with progress_bar("Clustering", transient=True) as progress:
                 start = time.perf_counter()
                 fit = nm.kmeans(
@@ -213,23 +218,59 @@ def devices(
     """List the devices, and say why any back end has none."""
     found, absent = nm.devices(), nm.absent_backends()
     if as_json:
-        typer.echo(
-            json.dumps({"devices": [d._asdict() for d in found], "absent": absent}, indent=2)
-        )
+        typer.echo(json.dumps({"devices": [asdict(d) for d in found], "absent": absent}, indent=2))
         return
     for device in found:
-        typer.echo(
-            f"{device.name:8}{device.model or 'unnamed processor'}: "
-            f"{device.compute_units} compute units, "
-            f"{device.free_memory / 2**30:.1f} of {device.total_memory / 2**30:.1f} GiB free, "
-            f"{device.variants[0]} kernels"
-        )
+        typer.echo(f"{device.name:8}{device.summary()}")
     for backend, reason in absent.items():
         typer.echo(f"{backend:8}absent: {reason}")
 
 
+@app.command(epilog="Example: nearmost bench data.npy --plot speed.png")
+def bench(
+    data: Annotated[
+        Path | None, typer.Argument(help="Rows to use in place of built-in ones.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the speed-ups, to a .png, .svg or .pdf file.")
+    ] = None,
+) -> None:
+    """Time every device against the CPU, and check that their answers agree."""
+    if plot is not None:
+        _check_output("--plot", plot, PLOT_FORMATS, (data,) if data else ())
+    figure = new_figure() if plot else None
+    rows = _read_rows(data) if data else _bench.built_in_rows()
+    if rows.size == 0:
+        raise ValueError(f"{data} has shape {rows.shape}; there is nothing to time")
+    found, tasks = nm.devices(), _bench.tasks_for(rows)
+    timings: list[_bench.Timing] = []
+    with progress_bar("Timing", transient=True) as progress:
+        for done, task in enumerate(tasks):
+            progress(done, len(tasks))
+            timings += _bench.time_task(task, found)
+    label = data.name if data else "Built-in data"
+    title = f"{label}: {len(rows):,} x {rows.shape[1]} {rows.dtype.name}"
+    named = "\n".join(f"{device.name:8}{device.summary()}" for device in found)
+    typer.echo(
+        "\n\n".join([title, named, _bench.table_of(timings), "\n".join(_bench.advice_for(timings))])
+    )
+    if plot and figure:
+        draw_speed_ups(figure, timings, title)
+        with replacing(plot) as picture:
+            figure.savefig(picture, format=plot.suffix.lower()[1:])
+    if not all(timing.agrees for timing in timings):
+        raise ValueError("the devices' answers differ")
+
+
+def _read_rows(path: Path) -> np.ndarray[Any, Any]:
+    rows = read_vectors(path)
+    if rows.ndim != 2:
+        raise ValueError(f"{path} has shape {rows.shape}; pass [rows, width]")
+    return rows
+
+
 def _open_index(
-    path: Path, metric: str | None, p: float | None, device: str
+    path: Path, metric: str | None, p: float | None, device: str | None
 ) -> nm.ExactIndex | nm.GraphIndex:
     if p is not None:
         raise ValueError(f"{path} is an index, which has its own p; leave out -p")

@@ -8,7 +8,7 @@ import numpy as np
 from nearmost import _core
 from nearmost._arguments import given, integer, real, text
 from nearmost._call import Call, ProgressLike, Stats
-from nearmost._devices import DeviceLike
+from nearmost._device_name import DeviceLike
 
 
 @dataclass(frozen=True, eq=False)

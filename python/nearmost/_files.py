@@ -5,7 +5,7 @@ import os
 from nearmost import _core
 from nearmost._arguments import flag, path_like, text
 from nearmost._call import Call, ProgressLike
-from nearmost._devices import DeviceLike
+from nearmost._device_name import DeviceLike
 from nearmost._graph import GraphIndex
 from nearmost._index import ExactIndex
 

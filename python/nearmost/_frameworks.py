@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearmost._core import View
+from nearmost._streams import Handle
 
 _DLPACK_HOST = (1, 3)  # plain and pinned
 _DLPACK_CUDA = (2, 13)  # plain and managed
@@ -16,20 +17,16 @@ _LARGEST_EXACT_INTEGER = 2**53
 _RESULT_TYPES = ("float16", "float32", "float64", "int8", "uint8", "int64")
 
 
-Stream = tuple[int, int]
-"""A CUDA stream, and the GPU that it belongs to."""
-
-
 class NumPy:
     """Host arrays and lists. An instance also stands for where an array is, without holding it."""
 
     frees_in_stream_order = False
 
-    def stream(self) -> Stream | None:
+    def stream(self) -> Handle | None:
         """The stream that the caller is working on, if the array is on a CUDA GPU."""
         return None
 
-    def view(self, array: Any, name: str, stream: Stream | None) -> View:
+    def view(self, array: Any, name: str, stream: Handle | None) -> View:
         """A view that is safe to read on `stream`, or on its GPU's default one if that differs."""
         if type(array) is not np.ndarray:
             array = _as_numpy(array, name)
@@ -77,10 +74,10 @@ class DLPack(NumPy):
         except BufferError:  # it is spread over several devices
             self._kind = self._device = None
 
-    def stream(self) -> Stream | None:
+    def stream(self) -> Handle | None:
         return (0, self._index) if self._kind in _DLPACK_CUDA else None
 
-    def view(self, array: Any, name: str, stream: Stream | None) -> View:
+    def view(self, array: Any, name: str, stream: Handle | None) -> View:
         if self._kind in _DLPACK_CUDA:
             handle = stream[0] if stream and stream[1] == self._index else 0
             return View(_capsule(array, stream=handle or _DLPACK_DEFAULT_STREAM), name)
@@ -110,7 +107,7 @@ class CuPy(DLPack):
         super().__init__(array)
         self._cupy = sys.modules["cupy"]
 
-    def stream(self) -> Stream:
+    def stream(self) -> Handle:
         return self._cupy.cuda.get_current_stream(self._index).ptr, self._index
 
     def claim(self, out: Any) -> None:
@@ -137,13 +134,13 @@ class Torch(NumPy):
         self._is_cuda = device.type == "cuda" and self._torch.version.hip is None
         self._is_reachable = self._is_cuda or device.type == "cpu"
 
-    def stream(self) -> Stream | None:
+    def stream(self) -> Handle | None:
         if not self._is_cuda:
             return None
         # torch.cuda.current_stream builds an object, which takes longer than a small call.
         return self._torch._C._cuda_getCurrentRawStream(self._index), self._index
 
-    def view(self, array: Any, name: str, stream: Stream | None) -> View:
+    def view(self, array: Any, name: str, stream: Handle | None) -> View:
         if array.is_neg() or not self._is_reachable:
             array = array.detach().resolve_neg().to(self._device if self._is_reachable else "cpu")
         try:
@@ -191,6 +188,8 @@ def _finder_for(kind: type) -> Callable[[Any], NumPy]:
         return lambda tensor: _torch_on(tensor.device)
     if issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ())):
         return DLPack if sys.modules["cupy"].cuda.runtime.is_hip else CuPy
+    if kind.__module__ == "nearmost._arrays":
+        return lambda array: array._framework()
     if issubclass(kind, np.ndarray):
         return lambda array: _NUMPY
     return lambda array: DLPack(array) if hasattr(array, "__dlpack_device__") else _NUMPY

@@ -5,7 +5,7 @@ from typing import Any
 from nearmost import _core
 from nearmost._arguments import flag, formula, given, integer, real
 from nearmost._call import Call, ProgressLike
-from nearmost._devices import DeviceLike
+from nearmost._device_name import DeviceLike
 from nearmost._index import Index
 from nearmost._results import SearchResult, result_of
 

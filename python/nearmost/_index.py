@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Set
+from copy import deepcopy
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from nearmost import _core
 from nearmost._arguments import flag, formula, given, integer, path_like, real, text
 from nearmost._call import Call, ProgressLike, Stats
-from nearmost._devices import DeviceLike
+from nearmost._device_name import DeviceLike
 from nearmost._frameworks import NumPy
 from nearmost._results import RangeResult, SearchResult, result_of
 
@@ -143,21 +144,38 @@ class Index:
             return False
         return self._index.contains(number)
 
-    def __getstate__(self) -> tuple[bytes, str]:
-        return Call({"data": None}).run(_core.to_bytes, (self._index,), None), self.device
+    def __copy__(self: Kind) -> Kind:
+        copied = self.to(self.device)
+        vars(copied).update(self._attributes())
+        return copied
 
-    def __setstate__(self, state: tuple[bytes, str]) -> None:
-        content, device = state
+    def __deepcopy__(self: Kind, memo: dict[int, Any]) -> Kind:
+        copied = memo[id(self)] = self.to(self.device)
+        vars(copied).update(deepcopy(self._attributes(), memo))
+        return copied
+
+    def __getstate__(self) -> tuple[bytes, str, dict[str, Any]]:
+        content = Call({"data": None}).run(_core.to_bytes, (self._index,), None)
+        return content, self.device, self._attributes()
+
+    def __setstate__(self, state: tuple[bytes, str, dict[str, Any]]) -> None:
+        content, device, attributes = state
         call = Call({"data": None})
         try:
-            _core.device(device)
+            _core.device(device, "fastest")
         except _core.DeviceError:  # it was pickled on another machine
-            device = "auto"
+            device = ""
         self._hold(call.run(_core.from_bytes, (content,), device), call.home)
+        vars(self).update(attributes)
 
     def __repr__(self) -> str:
         kind = type(self).__name__
         return f"<{kind} of {len(self)} x {self.width}, {self.metric}, on {self.device}>"
+
+    def _attributes(self) -> dict[str, Any]:
+        """Those that the caller set."""
+        own = ("_index", "_home", "_borrowed")
+        return {name: value for name, value in vars(self).items() if name not in own}
 
     def _searching(self, queries: Any, allow: Any, group: Any, exclude: Any, **more: Any) -> Call:
         arrays = {"queries": queries, "allow": _listed(allow), "group": group, "exclude": exclude}

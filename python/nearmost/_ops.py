@@ -10,7 +10,7 @@ from typing import Any
 from nearmost import _core
 from nearmost._arguments import flag, formula, given, integer, real, text
 from nearmost._call import Call, ProgressLike
-from nearmost._devices import DeviceLike
+from nearmost._device_name import DeviceLike
 
 
 def pairwise(

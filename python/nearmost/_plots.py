@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nearmost._bench import Timing, speed_up
 from nearmost._cluster import KMeansFit
 from nearmost._ops import normalize
 
@@ -53,3 +54,23 @@ def draw_clusters(figure: Any, rows: Any, fit: KMeansFit, name: str) -> None:
     axes.set(xlabel=f"first {axis_name}", ylabel=f"second {axis_name}")
     title = f"{name}: {len(rows):,} rows in {len(centers):,} clusters (label: rows)"
     axes.set_title(title.encode(errors="replace").decode(), parse_math=False)
+
+
+def draw_speed_ups(figure: Any, timings: list[Timing], title: str) -> None:
+    """A bar for each task and device, and for a GPU another with the data already there."""
+    bars: dict[str, list[float]] = {}
+    for each in timings:
+        bars.setdefault(each.device, []).append(speed_up(timings, each, each.from_host))
+        if each.device != "cpu":
+            bars.setdefault(f"{each.device}, data on it", []).append(
+                speed_up(timings, each, each.resident)
+            )
+    tasks = list(dict.fromkeys(each.task for each in timings))
+    axes, width = figure.add_subplot(yscale="log"), 0.8 / len(bars)
+    for place, (label, heights) in enumerate(bars.items()):
+        middles = np.arange(len(tasks)) + (place - (len(bars) - 1) / 2) * width
+        axes.bar_label(axes.bar(middles, heights, width, label=label), fmt="%.1fx")
+    axes.set_xticks(range(len(tasks)), tasks)
+    axes.set_ylabel("speed, as a multiple of the CPU's")
+    axes.set_title(title, parse_math=False)
+    axes.legend()

@@ -58,7 +58,9 @@ def _parse_idx(content: bytes) -> np.ndarray[Any, Any]:
     if not content:
         raise ValueError("it is empty")
     if len(content) < 4 or content[:2] != b"\0\0" or content[2] not in _IDX_TYPES or not content[3]:
-        raise ValueError("it is neither a .npy nor an IDX file; save the vectors with numpy.save")
+        raise ValueError(
+            "it is neither a .npy nor an IDX file, nor an index; save the vectors with numpy.save"
+        )
     dtype, axes = np.dtype(_IDX_TYPES[content[2]]), content[3]
     start = 4 + 4 * axes
     if len(content) < start:

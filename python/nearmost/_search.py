@@ -6,7 +6,7 @@ from typing import Any
 from nearmost import _core
 from nearmost._arguments import flag, formula, given, integer, text
 from nearmost._call import Call, ProgressLike
-from nearmost._devices import DeviceLike
+from nearmost._device_name import DeviceLike
 from nearmost._frameworks import framework_of
 from nearmost._results import SearchResult, result_of
 

@@ -12,10 +12,13 @@
 #include "backends/encoding.hpp"
 #include "backends/linking.hpp"
 #include "backends/maps.hpp"
+#include "backends/memory_pool.hpp"
 #include "backends/merging.hpp"
 #include "backends/pairs.hpp"
 #include "backends/pooling.hpp"
+#include "backends/program.hpp"
 #include "backends/ranking.hpp"
+#include "backends/rates.hpp"
 #include "backends/relinking.hpp"
 #include "backends/seeding.hpp"
 #include "backends/walking.hpp"
@@ -26,14 +29,6 @@
 
 namespace nearmost {
 
-using Buffer = std::shared_ptr<void>;
-
-enum class Use : uint8_t {
-  lists,    ///< freed before its queue, and mostly never touched
-  scratch,  ///< freed before its queue
-  kept,     ///< may outlive its queue
-};
-
 /// What a plan needs to know of a device. It depends on the device's model, never on a timing.
 struct Traits {
   int code_padding;       ///< a row's code is padded to a multiple of this many bytes
@@ -43,7 +38,7 @@ struct Traits {
   int64_t round_cost;     ///< a round's fixed cost, in neighbours (queries * k) that cost as much
   int64_t encode_cost;    ///< encoding rows costs as much as measuring them for this many queries
   int64_t small_job;      ///< up to this many terms, measuring all beats setting up a filter
-  /// Multiply-adds a second on the sieve's path, roughly. It paces checkpoints and picks devices.
+  /// Multiply-adds a second on the sieve's path, roughly. It paces checkpoints and picks paths.
   double sieve_rate;
   int64_t total_bytes;          ///< of the device's memory
   int64_t few_rows;             ///< against up to this many rows, measuring each pair beats a tile
@@ -92,6 +87,20 @@ struct Survey {
   Status* status = nullptr;
 };
 
+/// A place in a queue's work.
+class Mark {
+ public:
+  Mark() = default;
+  Mark(const Mark&) = delete;
+  Mark& operator=(const Mark&) = delete;
+  virtual ~Mark() = default;
+
+  virtual bool is_done() const = 0;
+  virtual void wait() const = 0;
+  /// Both are done, and of one device.
+  virtual double seconds_since(const Mark& earlier) const = 0;
+};
+
 /// One call's work on one device, in order. A primitive may return before it has run.
 class Queue {
  public:
@@ -103,6 +112,9 @@ class Queue {
   virtual Buffer allocate(int64_t bytes, Use use) = 0;
   /// Either side may be on the host, whose side is done with on return.
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;
+  /// From the host, beside the work that is queued. None of that uses `to`, which was allocated
+  /// before the last wait.
+  virtual void send(void* to, const void* from, int64_t bytes) { copy(to, from, bytes); }
   virtual void copy_rows(const RowCopy& rows) {
     for (int64_t row = 0; row < rows.rows; ++row) {
       copy(static_cast<char*>(rows.to) + row * rows.to_pitch,
@@ -111,6 +123,9 @@ class Queue {
   }
   virtual void fill(void* to, uint8_t value, int64_t bytes) = 0;
   virtual void wait() = 0;
+  virtual std::shared_ptr<Mark> mark() = 0;
+  /// Later work waits for a mark of the same device.
+  virtual void wait_for(const Mark& mark) = 0;
 
   /// For work that is only enqueued. The function that `stop_clock` returns waits for the work
   /// between the two and gives its seconds. It is empty where the host's clock can tell.
@@ -201,9 +216,20 @@ class Backend {
   virtual std::string variant() const = 0;
   virtual Memory memory() const = 0;
   virtual Traits traits() const = 0;
+  virtual Rates rates() const = 0;
   /// Everything but `variants`.
   virtual DeviceInfo info() const = 0;
   virtual std::unique_ptr<Queue> open(const CudaStream& stream, Checkpoint checkpoint) = 0;
+
+  /// The device's, which its variants share.
+  virtual MemoryPool& pool() const = 0;
+  /// Null where all work has run when its primitive returns.
+  virtual std::shared_ptr<void> make_stream() = 0;
+  virtual void synchronize() = 0;
+
+  virtual std::shared_ptr<Program> compile(std::string_view source, std::string_view name,
+                                           const std::vector<std::string>& options) = 0;
+  virtual std::span<const BuiltIn> built_in() const = 0;
 };
 
 /// What a back end found on this machine: each device's variants together, fastest first.
@@ -211,6 +237,12 @@ struct Discovery {
   std::vector<std::unique_ptr<Backend>> backends;
   std::string why_none;
 };
+
+/// No GPU starts sooner than this.
+inline constexpr double kLeastStartSeconds = 0.3;
+
+/// The most threads that this thread's calls may use on the CPU, or 0 for the usual number.
+int& thread_limit();
 
 Discovery discover_cpu();
 Discovery discover_cuda();

@@ -28,14 +28,18 @@ struct Merging {
     for (int64_t shard = 0; shard < shard_count; ++shard) {
       if (!is_in_order(shards[shard], query)) lower(status->first_bad_row, shard * queries + query);
     }
-    Neighbor last = Neighbor::none();
-    for (int64_t column = 0; column < report.columns; ++column) {
-      Neighbor next = take_least(query);
-      // A row that several shards hold comes from each in turn.
-      while (next.id == last.id && next.key == last.key && next < Neighbor::none())
-        next = take_least(query);
-      report.write(next, float64_result, query, column);
-      last = next;
+    const int64_t* written = report.ids + query * report.stride;
+    uint64_t last_key = Neighbor::none().key;
+    int64_t first_tied = 0;
+    for (int64_t column = 0; column < report.columns;) {
+      const Neighbor next = take_least(query);
+      if (next.key != last_key) first_tied = column;
+      last_key = next.key;
+      // A row that several shards hold comes from each of them.
+      bool is_repeat = false;
+      for (int64_t tied = first_tied; tied < column && next < Neighbor::none(); ++tied)
+        is_repeat |= written[tied] == static_cast<int64_t>(next.id);
+      if (!is_repeat) report.write(next, float64_result, query, column++);
     }
   }
 

@@ -12,9 +12,6 @@
 namespace nearmost {
 namespace {
 
-// "auto" cannot know how soon a fit will converge, and plans for this many iterations.
-constexpr int64_t kExpectedIterations = 30;
-
 /// The positions of the seed's independent streams.
 enum Stream : uint8_t { kSampling, kSeeding, kReseeding };
 
@@ -180,8 +177,7 @@ KMeansFit kmeans(const ArrayView& data, int64_t k, const KMeansOptions& options)
   const double starts = request.first_centres() ? 1 : static_cast<double>(options.n_init);
   const double passes =
       starts * static_cast<double>(std::min(options.max_iter, kExpectedIterations)) + 1;
-  const Job job{data.memory, static_cast<double>(input.bytes()),
-                passes * assignment_terms(input.matrix, k),
+  const Job job{data.memory, assignment_cost_of(input.matrix, k, passes),
                 static_cast<int64_t>(
                     std::min(starts * static_cast<double>(options.max_iter) + 1, kMostProgress))};
   KMeansFit fit;

@@ -52,11 +52,6 @@ AssignPlan plan_assignment(Path asked, const Points& rows, int64_t k, const Trai
   return plan;
 }
 
-double assignment_terms(const Matrix& rows, int64_t k) {
-  return static_cast<double>(rows.count) * static_cast<double>(round_up(k, kTileRows)) *
-         static_cast<double>(rows.width + kPairColumns);
-}
-
 PoolPlan plan_pool(int64_t rows, int64_t k) {
   if (k > kMostThoroughCentres) return kQuickPool;
   const int64_t wanted = std::clamp<int64_t>(kPoolRowsPerCentre * k, kSmallestPool, kLargestPool);

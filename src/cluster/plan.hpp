@@ -18,9 +18,6 @@ struct AssignPlan {
 
 AssignPlan plan_assignment(Path asked, const Points& rows, int64_t k, const Traits& traits);
 
-/// One assignment's work, in the sieve's multiply-adds.
-double assignment_terms(const Matrix& rows, int64_t k);
-
 struct PoolPlan {
   int pool;
   int trials;

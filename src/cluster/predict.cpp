@@ -36,8 +36,7 @@ Array nearest_centers(const ArrayView& rows, const ArrayView& centers, Metric me
   check_row_count("rows", input.matrix.count / problems);
   check_row_count("centers", centres.matrix.count / problems);
   const Job job{rows.memory != Memory::host() ? rows.memory : centers.memory,
-                static_cast<double>(input.bytes()),
-                assignment_terms(input.matrix, centres.matrix.count / problems), 1};
+                assignment_cost_of(input.matrix, centres.matrix.count / problems, 1), 1};
 
   Array result;
   run_on_device(options, job, [&](Call& call) {

@@ -14,20 +14,40 @@ namespace {
 // Catching up takes some time for every row of the graph, and each search pays for every row of the
 // lag. The lag may reach this many times the square root of the rows, which balances the two.
 constexpr double kLagPerRoot = 6;
-constexpr double kWideLagFactor = 4;
+// On a GPU, beside which the host's part is slow, it may be longer in a large graph.
+constexpr double kWideLagPerRoot = 24;
+constexpr double kWideLagShare = 1.0 / 32;
 // Mending costs a few times more a row than building. It also keeps the codes' frame and the upper
 // levels' nodes, which in the end no longer suit the rows.
 constexpr int64_t kRowsPerMended = 2;
 constexpr int64_t kChangesPerBuiltRow = 3;
-// A calibration stays while fewer rows than one in this many have changed.
-constexpr int64_t kRowsPerChange = 32;
 
-bool should_build_again(const Linked& linked, const Table& table) {
-  const GraphShape& shape = linked.graph.shape();
+/// Gives a graph with offsets as many places a node as its longest list has, if that is few enough
+/// to be mended.
+void pad_links(Call& call, Linked& linked) {
+  Topology topology = linked.graph.download(call);
+  const LevelLinks listed = std::move(topology.levels[0]);
+  const Level level{.links = listed.links.data(),
+                    .offsets = listed.offsets.data(),
+                    .link_count = std::ssize(listed.links)};
+  const int64_t nodes = linked.graph.rows();
+  int64_t degree = kSmallestDegree;
+  for (int64_t node = 0; node < nodes; ++node)
+    degree = std::max(degree, level.links_of(node).count);
+  if (degree > kLargestDegree) return;
+  topology.levels[0] = {.links = std::vector<uint32_t>(nodes * degree, kNoRow), .degree = degree};
+  for (int64_t node = 0; node < nodes; ++node) {
+    const LinkRun run = level.links_of(node);
+    std::copy_n(run.links, run.count, &topology.levels[0].links[node * degree]);
+  }
+  linked.graph = {call, nodes, topology, linked.graph.codes()};
+  linked.degree = static_cast<int>(degree);
+  linked.is_imported = true;
+}
+
+bool is_much_changed(const Linked& linked, const Table& table) {
   const int64_t changed = std::max(linked.tail(table), linked.unmended(table));
-  const int64_t unchanged = table.size() - linked.tail(table);
-  return shape.listed_links >= 0 || shape.degrees[0] != linked.degree ||
-         kRowsPerMended * changed >= unchanged ||
+  return kRowsPerMended * changed >= table.size() - linked.tail(table) ||
          linked.changes + changed > kChangesPerBuiltRow * linked.built_rows;
 }
 
@@ -39,15 +59,19 @@ Graph build_graph(Call& call, const Table& table, int degree, uint64_t seed) {
 }
 
 bool is_behind(const Linked& linked, const Table& table, const Traits& traits) {
-  const double most = kLagPerRoot * (is_wide(traits) ? kWideLagFactor : 1) *
-                      std::sqrt(static_cast<double>(linked.graph.rows()));
+  const auto rows = static_cast<double>(linked.graph.rows());
+  const double wide =
+      is_wide(traits) ? std::min(kWideLagPerRoot * std::sqrt(rows), kWideLagShare * rows) : 0;
   return static_cast<double>(std::max(linked.tail(table), linked.unmended(table))) >
-         std::max(most, double{kTileRows});
+         std::max({kLagPerRoot * std::sqrt(rows), wide, double{kTileRows}});
 }
 
 void catch_up(Call& call, Linked& linked, Table& table) {
   const Resident samples = linked.calibration->queries();
-  if (should_build_again(linked, table)) {
+  const bool is_outgrown = is_much_changed(linked, table);
+  if (!is_outgrown && linked.graph.shape().listed_links >= 0) pad_links(call, linked);
+  const GraphShape& shape = linked.graph.shape();
+  if (is_outgrown || shape.listed_links >= 0 || shape.degrees[0] != linked.degree) {
     if (table.removed.count() > 0)
       table = table.keeping(call, table.removed.list_rest(table.count()));
     linked = {build_graph(call, table, linked.degree, linked.seed), linked.degree, linked.seed,
@@ -64,11 +88,7 @@ void catch_up(Call& call, Linked& linked, Table& table) {
   linked.graph = mend(call, table, linked, prints);
   linked.holes = table.removed;
   linked.prints = std::make_shared<const std::vector<uint64_t>>(std::move(prints));
-  const bool is_stale = (linked.changes - linked.calibrated_at) * kRowsPerChange > table.size();
-  linked.calibration = std::make_shared<Calibration>(
-      linked.seed, samples,
-      is_stale ? std::vector<Calibration::Point>() : linked.calibration->points());
-  if (is_stale) linked.calibrated_at = linked.changes;
+  linked.calibration = std::make_shared<Calibration>(linked.seed, samples);
   table.seal();
 }
 

@@ -19,7 +19,6 @@ struct Linked {
   std::shared_ptr<Calibration> calibration = std::make_shared<Calibration>(seed, Resident{});
   int64_t built_rows = graph.rows();  ///< when it was last built whole
   int64_t changes = 0;                ///< rows that came or went since then
-  int64_t calibrated_at = 0;          ///< `changes` when the calibration began
   bool is_imported = false;           ///< until it is built again
   Removals holes{};                   ///< the removed rows, to which nothing links any more
   std::shared_ptr<const std::vector<uint64_t>> prints{};  ///< of its rows, once it has been mended

@@ -21,6 +21,7 @@ struct Patient {
   LevelLinks& level;
   Mask present;
   std::vector<int64_t> fresh;  ///< the nodes that need a list of their nearest
+  bool is_imported = false;    ///< its links are then in no order, so that none can be spared
   std::vector<uint8_t> is_touched{};
 };
 
@@ -60,7 +61,7 @@ class Mender {
       if (!is_set(patient.present.data(), node))
         std::fill_n(&level.links[node * degree], degree, kNoRow);
     }
-    adopt_orphans(call_, level);
+    adopt_orphans(call_, level, !patient.is_imported);
   }
 
  private:
@@ -211,7 +212,7 @@ std::vector<uint32_t> mend_lowest(Call& call, const Mender& mender, const Table&
   std::vector<uint32_t> firsts = chain_copies(call, prints, table.removed, topology.copies);
   LevelLinks& level = topology.levels[0];
   level.links.resize(table.count() * level.degree, kNoRow);
-  Patient patient{level, Mask(divide_up(table.count(), kMaskWordRows)), {}};
+  Patient patient{level, Mask(divide_up(table.count(), kMaskWordRows)), {}, old.is_imported};
   for (const uint32_t row : firsts) {
     set_bit(patient.present.data(), row);
     if (row >= old.graph.rows() || were.follows(row)) patient.fresh.push_back(row);
@@ -249,7 +250,8 @@ Numbering mend_upper(Call& call, const Mender& mender, const Table& table, const
 
 Graph mend(Call& call, const Table& table, const Linked& old, const std::vector<uint64_t>& prints) {
   Topology topology = old.graph.download(call);
-  const OwnedCodes codes = extended(call, old.graph.codes(), table.matrix(), old.graph.rows());
+  const OwnedCodes codes =
+      codes_after_adding(call, old.graph.codes(), table.matrix(), old.graph.rows());
   const Mender mender(call, table, codes.view);
   const std::vector<uint32_t> firsts = mend_lowest(call, mender, table, old, prints, topology);
 

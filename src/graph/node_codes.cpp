@@ -31,14 +31,9 @@ std::vector<RowSummary> summarise_rows(Call& call, const Matrix& rows, const Fra
   return summaries;
 }
 
-/// It leaves a hundredth of the rows a little clipped, so that an outlier does not coarsen the
-/// rest. Under dot the longest rows matter most, and none is clipped.
-double peak_of(Call& call, const Matrix& rows, const Frame& frame) {
+/// The peak that all but a hundredth of the rows stay below.
+double usual_peak(Call& call, const Matrix& rows, const Frame& frame) {
   constexpr int64_t kSampleRows = 1024;
-  if (frame.metric == Metric::dot) {
-    const double largest = inspect(call, {"data", rows}, Metric::dot, Use::scratch).range.largest;
-    return (largest + frame.centre_norm / std::sqrt(static_cast<double>(rows.width))) * frame.unit;
-  }
   const int64_t count = std::min(rows.count, kSampleRows);
   std::vector<RowSummary> summaries =
       summarise_rows(call, rows.slice(0, count, rows.count / count), frame);
@@ -52,20 +47,6 @@ OwnedCodes with_arrays(OwnedCodes owned, Buffer codes, Buffer doubtful) {
   owned.view.codes = static_cast<int8_t*>(codes.get());
   owned.view.doubtful = static_cast<uint8_t*>(doubtful.get());
   return {owned.view, owned.centre, std::move(codes), std::move(doubtful)};
-}
-
-}  // namespace
-
-bool is_walked_on_codes(Metric metric, int64_t width) {
-  return is_product_metric(metric) && width >= kNarrowestCoded && width <= kWidestNodeCode;
-}
-
-OwnedCodes encode_nodes(Call& call, const Matrix& rows, Metric metric) {
-  if (rows.count == 0 || !is_walked_on_codes(metric, rows.width)) return {};
-  const OwnedFrame owned = choose_frame(call, rows, metric, Use::kept);
-  const double peak = peak_of(call, rows, owned.frame);
-  return extended(call, {{owned.frame, kLargestRowCode / (peak > 0 ? peak : 1)}, owned.centre},
-                  rows, 0);
 }
 
 OwnedCodes extended(Call& call, const OwnedCodes& old, const Matrix& rows, int64_t known) {
@@ -85,6 +66,41 @@ OwnedCodes extended(Call& call, const OwnedCodes& old, const Matrix& rows, int64
                                  : Inspected{};
   queue.encode_nodes(fresh, {added, weighted.terms.get()});
   return owned;
+}
+
+}  // namespace
+
+bool is_walked_on_codes(Metric metric, int64_t width) {
+  return is_product_metric(metric) && width >= kNarrowestCoded && width <= kWidestNodeCode;
+}
+
+OwnedCodes encode_nodes(Call& call, const Matrix& rows, Metric metric) {
+  if (rows.count == 0 || !is_walked_on_codes(metric, rows.width)) return {};
+  const OwnedFrame owned = choose_frame(call, rows, metric, Use::kept);
+  // A few rows are clipped, so that an outlier does not coarsen the rest. Under dot the longest
+  // rows matter most: none may be clipped, and if that would leave the others too few levels there
+  // are no codes.
+  constexpr double kLongestOutlier = 24;
+  double peak = usual_peak(call, rows, owned.frame);
+  if (metric == Metric::dot) {
+    const double largest = inspect(call, {"data", rows}, metric, Use::scratch).range.largest;
+    const double centre = owned.frame.centre_norm / std::sqrt(static_cast<double>(rows.width));
+    if ((largest - centre) * owned.frame.unit > kLongestOutlier * peak) return {};
+    peak = (largest + centre) * owned.frame.unit;
+  }
+  return extended(call, {{owned.frame, kLargestRowCode / (peak > 0 ? peak : 1)}, owned.centre},
+                  rows, 0);
+}
+
+OwnedCodes codes_after_adding(Call& call, const OwnedCodes& old, const Matrix& rows,
+                              int64_t known) {
+  OwnedCodes owned = extended(call, old, rows, known);
+  if (!owned.codes || owned.view.frame.metric != Metric::dot) return owned;
+  const std::vector<uint8_t> clipped =
+      call.download(owned.view.doubtful + known, rows.count - known);
+  return std::count(clipped.begin(), clipped.end(), 0) == std::ssize(clipped)
+             ? owned
+             : encode_nodes(call, rows, Metric::dot);
 }
 
 OwnedCodes keeping(Call& call, const OwnedCodes& old, const std::vector<int64_t>& kept) {

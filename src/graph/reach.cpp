@@ -11,7 +11,7 @@ constexpr int64_t kCheckpointNodes = 65536;
 
 }  // namespace
 
-void adopt_orphans(Call& call, LevelLinks& level) {
+void adopt_orphans(Call& call, LevelLinks& level, bool may_replace) {
   // Counts stop here, and are never lowered from it: so they may be too high, and never too low.
   constexpr uint8_t kMany = 255;
   const int64_t degree = level.degree;
@@ -27,7 +27,7 @@ void adopt_orphans(Call& call, LevelLinks& level) {
   const auto adopt = [&](int64_t orphan, int64_t parent) {
     for (int64_t place = degree - 1; place >= degree / 2; --place) {
       uint32_t& link = level.links[parent * degree + place];
-      if (link != kNoRow && incoming[link] <= 2) continue;
+      if (link != kNoRow && (!may_replace || incoming[link] <= 2)) continue;
       if (link != kNoRow) --incoming[link];
       link = orphan;
       incoming[orphan] = 1;

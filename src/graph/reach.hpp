@@ -7,8 +7,9 @@
 
 namespace nearmost {
 
-/// Gives each node that nothing links to a link from its nearest neighbour that can spare one.
-void adopt_orphans(Call& call, LevelLinks& level);
+/// Gives each node that nothing links to a link from its nearest neighbour that can spare one, or
+/// without `may_replace` that has a free place.
+void adopt_orphans(Call& call, LevelLinks& level, bool may_replace = true);
 
 /// Whether the level, of which `count` nodes are in use, seems to be clusters with no links between
 /// them, judging from some of `nodes`.

@@ -98,7 +98,7 @@ void search_graph(Call& call, const Table& table, const Linked& linked, Restrict
   // A walk finds nothing from an entry in the tail.
   const bool may_starve = !restriction.is_open() || linked.unmended(table) > 0 ||
                           (effort.settings.entries.width > 0 && linked.tail(table) > 0);
-  if (!may_starve || problem.queries == 0) {
+  if (!may_starve || problem.queries == 0 || table.size() == 0) {
     search_by_walking(call, table, linked.graph, Naming::by_id, search, effort.settings);
     return;
   }

@@ -120,7 +120,6 @@ void GraphIndex::calibrate(const ArrayView& queries, const CallOptions& options)
     inspect(call, {"queries", kept.matrix}, table.formula.metric, Use::scratch);
     Linked& linked = *version.linked;
     linked.calibration = std::make_shared<Calibration>(linked.seed, kept);
-    linked.calibrated_at = linked.changes;
   });
 }
 

@@ -16,8 +16,7 @@ ForeignIndex parse(const Source& source, const CallOptions& options) {
                     " is not an index file of nearmost, hnswlib or FAISS, or its start is damaged");
 }
 
-/// Rows of unit length, which is how FAISS is made to compare directions, rank alike under all four
-/// product metrics.
+/// FAISS is made to compare directions by products of unit rows.
 Metric metric_for(const ForeignIndex& index, const Source& source, const std::string& asked) {
   if (asked.empty() && index.metric) return *index.metric;
   if (asked.empty()) {
@@ -26,15 +25,19 @@ Metric metric_for(const ForeignIndex& index, const Source& source, const std::st
                      "built with: l2, ip or cosine");
   }
   const Metric metric = lower_case(asked) == "l2" ? Metric::sqeuclidean : parse_metric(asked);
-  if (metric == index.metric ||
-      (is_product_metric(metric) && is_product_metric(index.metric.value_or(metric))))
+  const Metric recorded = index.metric.value_or(metric);
+  if (metric == index.metric || (!index.metric && is_product_metric(metric)) ||
+      (is_euclidean(metric) && is_euclidean(recorded)) ||
+      (metric == Metric::cosine && recorded == Metric::dot))
     return metric;
   throw ValueError(message("metric is '", asked, "' but ", source.name(), " was built for ",
                            index.metric ? name_of(*index.metric) : "l2, ip or cosine"));
 }
 
-/// hnswlib gives a deleted row's id to no other, so these hold for deleted rows too.
-void check_ids(const std::vector<int64_t>& ids, const Source& source) {
+/// A deleted row may have kept the id of one that replaced it, and then loses that.
+void check_ids(std::vector<int64_t>& all, const Removals& deleted, const Source& source) {
+  std::vector<int64_t> ids;
+  for (const int64_t row : deleted.list_rest(std::ssize(all))) ids.push_back(all[row]);
   if (const auto least = std::min_element(ids.begin(), ids.end());
       least != ids.end() && *least < 0) {
     throw FormatError(message(source.name(), " has the id ", *least, " (or ",
@@ -42,11 +45,21 @@ void check_ids(const std::vector<int64_t>& ids, const Source& source) {
                               "); nearmost's ids are from 0 to 2^63 - 1"));
   }
   if (const auto repeat = first_repeat(ids))
-    throw FormatError(message(source.name(), " has the id ", *repeat,
-                              " more than once; nearmost's ids are distinct"));
+    throw FormatError(
+        message(source.name(), " has the id ", *repeat,
+                " more than once; give each row an id of its own, and save it again"));
+  if (deleted.count() == 0) return;
+  IdMap staying;
+  staying.put(ids, 0, [](int64_t /*row*/, int64_t /*earlier*/) {});
+  for (int64_t row = 0; row < std::ssize(all); ++row) {
+    if (!deleted.has(row)) continue;
+    all[row] = std::max<int64_t>(all[row], -1);
+    staying.find({&all[row], 1}, [&](std::size_t /*place*/, int64_t /*other*/) { all[row] = -1; });
+  }
 }
 
-Resident read_rows(Call& call, const ForeignIndex& index, const Source& source) {
+Resident read_rows(Call& call, const ForeignIndex& index, const Removals& deleted,
+                   const Source& source) {
   const auto rows = call.allocate<float>(index.count * index.width, Use::kept);
   const int64_t step = divide_up(kFilePieceBytes, index.row_step);
   std::vector<float> piece;
@@ -55,6 +68,12 @@ Resident read_rows(Call& call, const ForeignIndex& index, const Source& source) 
                       index.row_step / 4};
     piece.resize((some.count - 1) * some.stride + some.width);
     source.read(index.first_row + first * index.row_step, piece.data(), 4 * std::ssize(piece));
+    for (int64_t row = 0; row < some.count; ++row) {
+      float* values = &piece[row * some.stride];
+      if (deleted.has(first + row))
+        std::replace_if(
+            values, values + some.width, [](float value) { return !std::isfinite(value); }, 0);
+    }
     Input input{"data", some, Memory::host()};
     input.matrix.data = piece.data();
     copy_into(call, input, DType::float32, rows.get() + first * index.width);
@@ -66,7 +85,7 @@ Resident read_rows(Call& call, const ForeignIndex& index, const Source& source) 
 }  // namespace
 
 std::shared_ptr<IndexState> import_index(const Source& source, const LoadOptions& options) {
-  const ForeignIndex index = parse(source, options.call);
+  ForeignIndex index = parse(source, options.call);
   if (options.mmap)
     throw ValueError("mmap is set but " + source.name() +
                      " is another library's; load it, save it, and map that file");
@@ -75,7 +94,9 @@ std::shared_ptr<IndexState> import_index(const Source& source, const LoadOptions
     throw FormatError(message(source.name(), " uses the Lp metric with p = ", *index.p,
                               "; nearmost needs at least 1"));
   const Formula formula = formula_of(metric, index.p);
-  if (index.ids) check_ids(*index.ids, source);
+  Removals deleted;
+  deleted.add(index.deleted);
+  if (index.ids) check_ids(*index.ids, deleted, source);
 
   Job job = Table::job_for(
       {"data", {nullptr, DType::float32, index.count, index.width}, Memory::host()}, formula);
@@ -84,7 +105,7 @@ std::shared_ptr<IndexState> import_index(const Source& source, const LoadOptions
     Version version{{.backend = &call.backend(),
                      .metric = metric,
                      .formula = formula,
-                     .rows = {read_rows(call, index, source), true}}};
+                     .rows = {read_rows(call, index, deleted, source), true}}};
     Table& table = version.table;
     const NamedRows named{source.name(), table.matrix()};
     inspect(call, {&named, 1}, formula.metric, nullptr, false, Use::scratch);

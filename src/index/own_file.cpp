@@ -28,7 +28,6 @@ struct Facts {
   uint64_t seed = 0;
   int64_t built_rows = 0;
   int64_t changes = 0;
-  int64_t calibrated_at = 0;
   int64_t is_imported = 0;
   int64_t samples = 0;
   int64_t sample_dtype = 0;
@@ -59,8 +58,7 @@ struct Facts {
            (has_graph == 0 ||
             (is_within(degree, kSmallestDegree, kLargestDegree) &&
              is_within(built_rows, 0, kMostNodes) && rows <= kMostNodes &&
-             is_within(changes, 0, kLargestCount) && is_within(calibrated_at, 0, changes) &&
-             is_within(points, 0, file_bytes) &&
+             is_within(changes, 0, kLargestCount) && is_within(points, 0, file_bytes) &&
              (samples == 0 || is_readable(samples, sample_dtype))));
   }
 };
@@ -182,7 +180,7 @@ class Reader {
   /// Returns what verifies the rest, if there is any.
   std::function<void(Call&)> finish() const {
     archive_.expect_end();
-    if (unverified_.empty() || !mapping_) return {};
+    if (unverified_.empty()) return {};
     return [source = source_, sections = unverified_](Call& call) {
       for (const Section& section : sections)
         read_section(*source, section, true, nullptr,
@@ -228,7 +226,7 @@ Linked read_graph(Call& call, Reader& reader, const Facts& facts, const Source& 
           std::make_shared<Calibration>(facts.seed, samples, points),
           facts.built_rows,
           facts.changes,
-          facts.calibrated_at,
+
           facts.is_imported != 0};
 }
 
@@ -263,7 +261,6 @@ void write_index(Call& call, const Version& version, Sink& sink) {
   facts.seed = linked.seed;
   facts.built_rows = linked.built_rows;
   facts.changes = linked.changes;
-  facts.calibrated_at = linked.calibrated_at;
   facts.is_imported = linked.is_imported ? 1 : 0;
   facts.samples = samples.count;
   facts.sample_dtype = static_cast<int64_t>(samples.dtype);
@@ -282,7 +279,8 @@ std::shared_ptr<IndexState> read_index(const std::shared_ptr<const Source>& sour
   const Facts facts = opened.values<Facts>("facts", 1)[0];
   if (!facts.is_possible(source->size())) source->refuse("its header's counts are impossible");
   const auto metric = static_cast<Metric>(facts.metric);
-  if (!options.metric.empty() && parse_metric(options.metric) != metric) {
+  const bool is_theirs = lower_case(options.metric) == "l2" && metric == Metric::sqeuclidean;
+  if (!options.metric.empty() && !is_theirs && parse_metric(options.metric) != metric) {
     throw ValueError(message("metric is '", options.metric, "' but ", source->name(),
                              " was built for ", name_of(metric), "; leave it out"));
   }

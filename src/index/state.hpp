@@ -10,7 +10,7 @@ struct Version {
   Table table;
   std::optional<Linked> linked{};
   bool is_graph_mapped = false;
-  /// Set while the arrays are those of a file whose checksums have not been verified. Damage must
+  /// Set while the arrays came from a file whose checksums have not been verified. Damage must
   /// not pass from there into an update or another file.
   std::function<void(Call&)> verify{};
 };

@@ -9,11 +9,14 @@ namespace nearmost {
 Job job_over(std::initializer_list<const ArrayView*> arrays) {
   Job job;
   job.only_enqueues = true;
+  job.may_repeat = false;
+  double bytes = 0;
   for (const ArrayView* array : arrays) {
     if (array == nullptr) continue;
     if (job.memory == Memory::host()) job.memory = array->memory;
-    job.bytes += static_cast<double>(array->size()) * static_cast<double>(size_of(array->dtype));
+    bytes += static_cast<double>(array->size()) * static_cast<double>(size_of(array->dtype));
   }
+  job.cost = streaming_cost_of(bytes);
   return job;
 }
 

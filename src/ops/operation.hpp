@@ -10,7 +10,8 @@
 
 namespace nearmost {
 
-/// A job that is bound by memory, and only enqueues. Null arrays are passed over.
+/// A job that only enqueues, and is bound by memory, so that it is quickest where its arrays are.
+/// Null arrays are passed over.
 Job job_over(std::initializer_list<const ArrayView*> arrays);
 
 template <class T>

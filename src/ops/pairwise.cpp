@@ -30,10 +30,9 @@ double terms_of(const Matrix& a, const Matrix& b) {
   return static_cast<double>(a.count) * static_cast<double>(b.count) * static_cast<double>(a.width);
 }
 
-/// The result has to come back too, and a tile is several times slower than the sieve.
-Job job_for(Job job, const Matrix& a, const Matrix& b) {
-  job.bytes += 4 * static_cast<double>(a.count) * static_cast<double>(b.count);
-  job.terms = 4 * terms_of(a, b);
+Job job_for(Job job, const Matrix& a, const Matrix& b, Metric metric) {
+  job.cost = pairs_cost_of(a, b.count, metric);
+  job.may_repeat = true;
   job.total = a.count;
   return job;
 }
@@ -64,13 +63,10 @@ Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b,
   check_type_for(formula.metric, "b", other.dtype);
   const DType dtype = common_type(a.dtype, other.dtype);
   Job job = job_for(job_over({&a, pointer_to(b), pointer_to(options.out)}), a_input.matrix,
-                    b_input.matrix);
+                    b_input.matrix, formula.metric);
   job.only_enqueues = false;
-  job.terms *= std::max(search_cost(formula.metric) / 4, 1.0);
-  // If a GPU failed after overwriting an input, the CPU could not start again. So "auto" takes
-  // none.
-  if (is_in_the_way(a, options.out, false) || is_in_the_way(other, options.out, false))
-    job.terms = 0;
+  job.may_repeat =
+      !is_in_the_way(a, options.out, false) && !is_in_the_way(other, options.out, false);
 
   Array result;
   run_on_device(options.call, job, [&](Call& call) {
@@ -129,7 +125,8 @@ Array matmul(const ArrayView& a, const ArrayView& b, const MatmulOptions& option
 
   Array result;
   run_on_device(
-      options.call, job_for(job_over({&a, &b}), a_input.matrix, b_input.matrix), [&](Call& call) {
+      options.call, job_for(job_over({&a, &b}), a_input.matrix, b_input.matrix, Metric::dot),
+      [&](Call& call) {
         Output output(call, shape_of_pairs(a, transposed), result_type(dtype), a.memory);
         const auto is_read_in_place = [&](const Input& input) {
           return call.traits().tiles_take_any_strides && input.memory == call.backend().memory() &&

@@ -1,8 +1,9 @@
 // Which device runs a call, and what happens when a GPU that "auto" chose fails.
 #include "runtime/choice.hpp"
 
-#include <algorithm>
 #include <atomic>
+#include <cstdlib>
+#include <set>
 
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
@@ -11,28 +12,60 @@
 namespace nearmost {
 namespace {
 
-// Rough costs. They only have to be right where the two devices are far apart.
-constexpr double kGpuStartSeconds = 0.5;
-constexpr double kGpuCallSeconds = 5e-4;
-constexpr double kUploadBytesPerSecond = 1e10;
-constexpr double kHostBytesPerSecond = 2e10;
+thread_local std::string thread_device;
+// A name is never freed, so that a call reads it with no lock.
+std::atomic<const std::string*> process_device = nullptr;
 
-std::atomic<bool> gpu_has_started{false};
+bool is_auto(std::string_view name) { return lower_case(name) == "auto"; }
 
-/// The device expected to finish first. A small job never loads the driver.
-Backend& quickest_for(const Job& job) {
-  if (job.memory != Memory::host()) return backend_of(job.memory);
-  Backend& cpu = backend_of(Memory::host());
-  if (job.terms == 0) return cpu;  // bound by memory, and the host's is quicker than an upload
-  const double cpu_seconds = job.terms / cpu.traits().sieve_rate + job.bytes / kHostBytesPerSecond;
-  const double before_work =
-      (gpu_has_started ? kGpuCallSeconds : kGpuStartSeconds) + job.bytes / kUploadBytesPerSecond;
-  Backend* gpu = cpu_seconds > before_work ? first_gpu() : nullptr;
-  return gpu != nullptr && before_work + job.terms / gpu->traits().sieve_rate < cpu_seconds ? *gpu
-                                                                                            : cpu;
+/// "auto", or a name that is known to select a device.
+std::string checked(std::string_view name) {
+  if (!is_auto(name)) backend_named(name);
+  return lower_case(name);
 }
 
 }  // namespace
+
+std::string default_device() {
+  if (!thread_device.empty()) return thread_device;
+  if (const std::string* name = process_device) return *name;
+  const char* setting = std::getenv("NEARMOST_DEVICE");  // NOLINT(concurrency-mt-unsafe)
+  if (setting == nullptr || *setting == '\0') return "auto";
+  try {
+    return checked(setting);
+  } catch (const ValueError& error) {
+    throw ValueError(message("NEARMOST_DEVICE is wrong: ", error.what()));
+  } catch (const DeviceError& error) {
+    throw DeviceError(message("NEARMOST_DEVICE is set: ", error.what()));
+  }
+}
+
+void set_default_device(std::string_view name) {
+  static std::mutex mutex;
+  static auto* const names = new std::set<std::string>;
+  const std::string known = name.empty() ? "" : checked(name);
+  const std::lock_guard lock(mutex);
+  process_device = name.empty() ? nullptr : &*names->insert(known).first;
+}
+
+Using::Using(std::string_view device, std::optional<int64_t> threads)
+    : device_before_(thread_device), threads_before_(thread_limit()) {
+  if (threads && *threads < 1)
+    throw ValueError(message("threads is ", *threads, "; pass at least 1"));
+  if (!device.empty()) thread_device = checked(device);
+  if (threads) thread_limit() = static_cast<int>(std::min<int64_t>(*threads, INT32_MAX));
+}
+
+Using::~Using() {
+  thread_device = std::move(device_before_);
+  thread_limit() = threads_before_;
+}
+
+Backend* backend_asked_for(const CallOptions& options, Memory memory) {
+  if (options.device.empty() && memory != Memory::host()) return nullptr;
+  const std::string name = options.device.empty() ? default_device() : options.device;
+  return is_auto(name) ? nullptr : &backend_named(name);
+}
 
 Stats run_on_device(const CallOptions& options, const Job& job,
                     const std::function<void(Call&)>& work) {
@@ -40,22 +73,19 @@ Stats run_on_device(const CallOptions& options, const Job& job,
     Call call(backend, options, job.total, job.only_enqueues && !options.wait);
     call.stats().fallback = fallback;
     work(call);
-    if (backend.memory() != Memory::host()) gpu_has_started = true;
     return call.finish();
   };
-  if (!options.device.empty() && lower_case(options.device) != "auto") {
-    return run(backend_named(options.device), "");
-  }
-  Backend& backend = quickest_for(job);
-  if (backend.memory() == job.memory) return run(backend, "");
+  if (Backend* asked = backend_asked_for(options, job.memory)) return run(*asked, "");
+  Backend& backend = job.may_repeat ? quickest_for(job.cost, job.memory) : backend_of(job.memory);
+  if (!job.may_repeat || backend.memory() == Memory::host()) return run(backend, "");
+  std::string reason;
   try {
     return run(backend, "");
   } catch (const DeviceError& error) {
-    const std::string reason =
-        message(backend.name(), " failed, so the CPU was used: ", error.what());
-    if (options.warn) options.warn(reason);
-    return run(backend_of(Memory::host()), reason);
+    reason = message(backend.name(), " failed, so the CPU was used: ", error.what());
   }
+  if (options.warn) options.warn(reason);
+  return run(backend_of(Memory::host()), reason);
 }
 
 }  // namespace nearmost

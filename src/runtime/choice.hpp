@@ -4,16 +4,21 @@
 #include <functional>
 
 #include "runtime/call.hpp"
+#include "runtime/costs.hpp"
 
 namespace nearmost {
 
 struct Job {
-  Memory memory;               ///< where the arrays are; a GPU's if any is on one
-  double bytes = 0;            ///< of input
-  double terms = 0;            ///< multiply-adds
+  Memory memory;  ///< where the arrays are; a GPU's if any is on one
+  Cost cost{};
   int64_t total = 0;           ///< what progress counts up to
   bool only_enqueues = false;  ///< so that the call need not wait for the device
+  /// False if it may overwrite its input. "auto" then runs it where the arrays are, and only once.
+  bool may_repeat = true;
 };
+
+/// The device that the options name, or for host arrays the default one. Null for "auto".
+Backend* backend_asked_for(const CallOptions& options, Memory memory);
 
 /// Runs `work` on the device that the options ask for, and returns the figures. Under "auto" it
 /// may run twice: on a GPU that fails, and then on the CPU.

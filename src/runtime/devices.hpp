@@ -8,11 +8,26 @@
 namespace nearmost {
 
 /// Throws DeviceError, with the reason, if the device is missing.
-Backend& backend_named(std::string_view name);
+Backend& backend_named(std::string_view name, Preference prefer = Preference::fastest);
 
 Backend& backend_of(Memory memory);
 
-/// The first GPU, or null. The first call loads the driver.
-Backend* first_gpu();
+/// Each GPU's default variant. The first call loads the drivers.
+std::vector<Backend*> gpus();
+/// The same, but none if the drivers have not been loaded.
+std::vector<Backend*> gpus_found_so_far();
+
+/// For tests: while it lives, these are the machine's only GPUs. No other thread may make a call
+/// as it comes or goes.
+class StandInGpus {
+ public:
+  explicit StandInGpus(const Discovery& found);
+  StandInGpus(const StandInGpus&) = delete;
+  StandInGpus& operator=(const StandInGpus&) = delete;
+  ~StandInGpus();
+
+ private:
+  const Discovery* before_;
+};
 
 }  // namespace nearmost

@@ -120,10 +120,11 @@ Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numb
   return gather(call, rows, Selection{0, std::ssize(numbers), call.upload(numbers).get()}, use);
 }
 
-void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes) {
+void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes,
+                decltype(&Queue::copy) move) {
   for (int64_t done = 0; done < bytes; done += kPieceBytes) {
-    mover.copy(static_cast<char*>(to) + done, static_cast<const char*>(from) + done,
-               std::min(kPieceBytes, bytes - done));
+    (mover.*move)(static_cast<char*>(to) + done, static_cast<const char*>(from) + done,
+                  std::min(kPieceBytes, bytes - done));
     call.advance(0);
   }
 }

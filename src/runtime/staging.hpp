@@ -35,6 +35,7 @@ Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numb
 [[noreturn]] void refuse_non_finite(std::string_view name, uint64_t row);
 
 /// Copies in pieces, with a checkpoint after each. `mover` must reach both memories.
-void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes);
+void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes,
+                decltype(&Queue::copy) move = &Queue::copy);
 
 }  // namespace nearmost

@@ -26,6 +26,9 @@ struct ExactSearch {
   Filter filter{};
   double admitted_share = 1;  ///< of the rows, by the filter, roughly
   Neighbor bound = Neighbor::none();
+  /// If given, called with each segment's place before a batch meets it. It may complete the
+  /// segment.
+  std::function<void(std::size_t)> prepare{};
 };
 
 /// Throws if a query, or a row of a bare segment, is not finite.

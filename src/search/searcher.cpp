@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "runtime/staging.hpp"
-#include "search/workspace.hpp"
 
 namespace nearmost {
 namespace {
@@ -31,11 +30,11 @@ int64_t Searcher::run(Path path, Selection queries, const Fill& fill) {
   return run(plan_for(path, problem(queries.count), call_.traits()), queries, fill);
 }
 
-int64_t Searcher::run(const Plan& plan, Selection queries, const Fill& fill) {
+int64_t Searcher::run(Plan plan, Selection queries, const Fill& fill) {
   if (queries.count == 0) return 0;
-  Workspace workspace(call_, plan, settings(problem(queries.count).k));
   const bool is_on_codes = plan.path == Path::sieve;
   if (is_on_codes) overflowed_ = call_.allocate<int64_t>(queries.count, Use::lists);
+  Workspace workspace = fitting_workspace(plan, problem(queries.count).k);
   Report report = search_.report;
   report.overflowed = overflowed_.get();
 
@@ -53,6 +52,16 @@ int64_t Searcher::run(const Plan& plan, Selection queries, const Fill& fill) {
     taken_ += count;
   }
   return taken;
+}
+
+Workspace Searcher::fitting_workspace(Plan& plan, int64_t k) const {
+  for (;; plan.batch_queries /= 2) {
+    try {
+      return {call_, plan, settings(k)};
+    } catch (const OutOfMemory&) {
+      if (plan.batch_queries == 1) throw;
+    }
+  }
 }
 
 Batch Searcher::settings(int64_t k) const {

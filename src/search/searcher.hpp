@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "search/exact.hpp"
-#include "search/plan.hpp"
+#include "search/workspace.hpp"
 
 namespace nearmost {
 
@@ -20,7 +20,7 @@ class Searcher {
 
   /// Returns how many queries were taken. On codes, which is the sieve's path, that is fewer than
   /// all if most are seen to overflow.
-  int64_t run(const Plan& plan, Selection queries, const Fill& fill);
+  int64_t run(Plan plan, Selection queries, const Fill& fill);
   int64_t run(Path path, Selection queries, const Fill& fill);
 
   Selection overflowed() const {
@@ -29,6 +29,8 @@ class Searcher {
   int64_t queries_done() const { return taken_ - overflowed().count; }
 
  private:
+  /// Where the device is short of memory, it makes the plan's batches smaller.
+  Workspace fitting_workspace(Plan& plan, int64_t k) const;
   Batch settings(int64_t k) const;
   void read_status();
 

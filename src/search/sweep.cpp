@@ -144,7 +144,10 @@ void Sweeper::sweep(const Plan& plan, const Batch& batch,
       is_gathered ? gather(call_, search_.queries, batch.queries) : Resident{};
   const InspectedQueries queries = is_gathered ? inspected(gathered.matrix) : queries_;
   Sweep sweep(call_, plan, batch, queries, rows_, queries_done);
-  for (const Segment& segment : segments_) sweep.through(segment);
+  for (std::size_t place = 0; place < segments_.size(); ++place) {
+    if (search_.prepare) search_.prepare(place);
+    sweep.through(segments_[place]);
+  }
 }
 
 }  // namespace nearmost

@@ -150,19 +150,27 @@ class Collector {
                       .columns = k,
                       .lines = lines_.get()};
     find_(search_, queries);
-    keep(queries,
-         {{}, call_.download(distances.get(), count * k), call_.download(ids.get(), count * k)}, k,
-         open);
+    Call host(call_, backend_of(Memory::host()));
+    call_.queue().wait();
+    const auto on_host = [&](const void* data, DType dtype) {
+      return borrow(host, {"results", {data, dtype, count, k, k}, call_.backend().memory()}, dtype,
+                    Use::scratch);
+    };
+    keep(queries, on_host(distances.get(), dtype_of<Distance>()).matrix,
+         on_host(ids.get(), DType::int64).matrix, open);
   }
 
-  void keep(const std::vector<int64_t>& queries, const Piece& found, int64_t k,
+  void keep(const std::vector<int64_t>& queries, const Matrix& all_distances, const Matrix& all_ids,
             std::vector<int64_t>& open) {
+    const int64_t k = all_ids.width;
     Piece& piece = pieces_.emplace_back();
     for (int64_t line = 0; line < std::ssize(queries); ++line) {
-      const Distance* distances = &found.distances[line * k];
-      const int64_t* ids = &found.ids[line * k];
-      int64_t count = 0;
-      while (count < std::min(k, most_) && ids[count] >= 0 && distances[count] <= radius_) ++count;
+      const auto* distances = all_distances.row<Distance>(line);
+      const auto* ids = all_ids.row<int64_t>(line);
+      int64_t count =
+          std::partition_point(ids, ids + std::min(k, most_), [](int64_t id) { return id >= 0; }) -
+          ids;
+      while (count > 0 && !(distances[count - 1] <= radius_)) --count;
       found_ += count - std::exchange(counts_[queries[line]], count);
       if (count == k && k < most_) {
         open.push_back(queries[line]);

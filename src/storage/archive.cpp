@@ -72,7 +72,7 @@ Archive::Archive(const Source& source) : source_(source) {
   if (version > kVersion) {
     throw FormatError(message(source.name(), " has format version ", version,
                               ", and this nearmost reads up to version ", kVersion,
-                              "; upgrade nearmost to open it"));
+                              "; upgrade nearmost to open it, unless it is damaged"));
   }
   if (version == 0 || count > kMostSections)
     source.refuse("its header is not one that nearmost writes");

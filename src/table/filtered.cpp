@@ -84,24 +84,49 @@ void search_gathered(Call& call, const Table& table, const Restriction& restrict
   search_exactly(call, segments, search);
 }
 
-void search_lists(Call& call, const Table& table, const Restriction& restriction,
-                  const std::vector<const Share*>& shares, const ExactSearch& search) {
+/// Lists that cover much of the table are kept with it, for the next search.
+std::shared_ptr<const GroupLists> lists_for(Call& call, const Table& table,
+                                            const Restriction& restriction,
+                                            const std::vector<const Share*>& shares) {
+  constexpr int64_t kRowsPerListed = 4;
+  int64_t total = 0;
+  for (const Share* share : shares) total += share->rows;
   std::vector<int64_t> rows;
-  std::vector<RowSpan> spans(search.queries.count);
-  int64_t longest = 0;
-  for (const Share* share : shares) longest += share->rows;
-  rows.reserve(std::exchange(longest, 0));
+  GroupLists lists;
+  if (restriction.is_by_group_alone() &&
+      (table.group_lists->peek() || total * kRowsPerListed > table.count())) {
+    return table.group_lists->get(call, [&] {
+      lists.spans = table.ledger->list_groups(table, rows);
+      lists.rows = call.upload(rows, Use::kept);
+      return std::move(lists);
+    });
+  }
+  rows.reserve(total);
   for (const Share* share : shares) {
     const auto first = std::ssize(rows);
     restriction.list(*share, rows);
-    for (const int64_t query : share->queries) spans[query] = {first, std::ssize(rows) - first};
-    longest = std::max(longest, std::ssize(rows) - first);
+    lists.spans[share->group] = {first, std::ssize(rows) - first};
   }
-  const auto listed = call.upload(rows);
-  const auto spanned = call.upload(spans);
-  search_listed(call, table.view(Naming::by_id),
-                {.chosen = false, .count = longest, .listed = listed.get(), .spans = spanned.get()},
-                search);
+  lists.rows = call.upload(rows);
+  return std::make_shared<const GroupLists>(std::move(lists));
+}
+
+void search_lists(Call& call, const Table& table, const Restriction& restriction,
+                  const std::vector<const Share*>& shares, const ExactSearch& search) {
+  const auto lists = lists_for(call, table, restriction, shares);
+  std::vector<RowSpan> spans(search.queries.count);
+  int64_t longest = 0;
+  for (const Share* share : shares) {
+    const auto span = lists->spans.find(share->group);
+    if (span == lists->spans.end()) continue;
+    for (const int64_t query : share->queries) spans[query] = span->second;
+    longest = std::max(longest, span->second.count);
+  }
+  const auto on_device = call.upload(spans);
+  search_listed(
+      call, table.view(Naming::by_id),
+      {.chosen = false, .count = longest, .listed = lists->rows.get(), .spans = on_device.get()},
+      search);
 }
 
 std::vector<int64_t> queries_of(const std::vector<const Share*>& shares) {

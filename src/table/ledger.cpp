@@ -60,4 +60,19 @@ void Ledger::list_group(const Table& table, int64_t group, std::vector<int64_t>&
              rows.end());
 }
 
+std::unordered_map<int64_t, RowSpan> Ledger::list_groups(const Table& table,
+                                                         std::vector<int64_t>& rows) {
+  std::unordered_map<int64_t, RowSpan> spans;
+  std::unique_lock lock(mutex_);
+  members(table, 0);
+  for (const auto& [group, its_rows] : groups_) spans[group];
+  lock.unlock();
+  for (auto& [group, span] : spans) {
+    span.first = std::ssize(rows);
+    list_group(table, group, rows);
+    span.count = std::ssize(rows) - span.first;
+  }
+  return spans;
+}
+
 }  // namespace nearmost

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "backends/batch.hpp"
 #include "table/id_map.hpp"
 
 namespace nearmost {
@@ -23,6 +24,8 @@ class Ledger {
   int64_t group_size(const Table& table, int64_t group);
   /// Appends the group's rows, in order.
   void list_group(const Table& table, int64_t group, std::vector<int64_t>& rows);
+  /// Appends every group's rows, and returns where each is.
+  std::unordered_map<int64_t, RowSpan> list_groups(const Table& table, std::vector<int64_t>& rows);
 
  private:
   std::span<const int64_t> members(const Table& table, int64_t group);

@@ -22,6 +22,8 @@ class Restriction {
   /// Whether every row that is not removed may be returned.
   bool is_open() const { return !allowed_ && !wanted_; }
 
+  bool is_by_group_alone() const { return !allowed_ && wanted_; }
+
   std::vector<Share> shares_of(const std::vector<int64_t>& queries) const;
   std::vector<Share> all_shares() const;
 

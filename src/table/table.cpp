@@ -59,13 +59,7 @@ void check_groups(const Table& table, const Labels& labels) {
 }  // namespace
 
 Job Table::job_for(const Input& data, Formula formula) {
-  // "auto" cannot know how an index will be used, and plans for this many queries.
-  constexpr int64_t kExpectedQueries = 10'000;
-  const Matrix& rows = data.matrix;
-  return {data.memory, static_cast<double>(data.bytes()),
-          static_cast<double>(std::min(rows.count, kExpectedQueries)) *
-              static_cast<double>(rows.count * rows.width) * search_cost(formula.metric),
-          rows.count};
+  return {data.memory, index_cost_of(data.matrix, formula.metric), data.matrix.count};
 }
 
 std::vector<int64_t> Table::ids_of(const std::vector<int64_t>& some) const {
@@ -168,6 +162,7 @@ void Table::add_parts(int64_t first) {
     first = end;
   }
   rest_mask = std::make_shared<Lazy<Buffer>>();
+  group_lists = std::make_shared<Lazy<GroupLists>>();
 }
 
 std::vector<int64_t> Table::add(Call& call, const Input& vectors, const Labels& labels) {
@@ -186,6 +181,7 @@ std::vector<int64_t> Table::add(Call& call, const Input& vectors, const Labels& 
 void Table::remove_rows(std::span<const int64_t> some) {
   removed.add(some);
   rest_mask = std::make_shared<Lazy<Buffer>>();
+  group_lists = std::make_shared<Lazy<GroupLists>>();
 }
 
 void Table::seal() {

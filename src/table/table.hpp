@@ -23,6 +23,12 @@ struct Part {
   std::shared_ptr<Lazy<Segment>> segment = std::make_shared<Lazy<Segment>>();
 };
 
+/// The rows of every group, but for the removed ones.
+struct GroupLists {
+  std::shared_ptr<int64_t> rows;  ///< on the device
+  std::unordered_map<int64_t, RowSpan> spans;
+};
+
 /// What a search reports for a row.
 enum class Naming : uint8_t { by_id, by_row };
 
@@ -47,6 +53,7 @@ struct Table {
   int64_t sealed_rows = 0;  ///< no part holds rows from both sides of this
   std::shared_ptr<Ledger> ledger = std::make_shared<Ledger>();
   std::shared_ptr<Lazy<Buffer>> rest_mask = std::make_shared<Lazy<Buffer>>();
+  std::shared_ptr<Lazy<GroupLists>> group_lists = std::make_shared<Lazy<GroupLists>>();
 
   const Matrix& matrix() const { return rows.matrix(); }
   /// Of rows, removed ones too.

@@ -196,3 +196,11 @@ def test_an_index_is_built_saved_and_searched(run, tmp_path, device, kind):
         done = run(line)
         assert (done.returncode, done.stderr.count("\n")) == (1, 1)
         assert text in done.stderr
+
+
+def test_bench_times_every_device_and_draws_it(run, tmp_path):
+    (tmp_path / "data.npy").rename(tmp_path / "$x^$.npy")
+    done = run("bench $x^$.npy --plot speed.svg")
+    assert done.returncode == 0
+    assert done.stdout.count("agree") == 4 * len(nm.devices())
+    assert "$x^$.npy: 50 x 12 uint8" in (tmp_path / "speed.svg").read_text()

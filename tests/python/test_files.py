@@ -119,6 +119,12 @@ def test_hard_case_19_every_flipped_byte_is_refused(small, file, kind):
             pickle.dumps(mapped)
 
 
+def test_damage_that_was_not_verified_is_not_saved(small, file):
+    file.write_bytes(small[:-70] + bytes([small[-70] ^ 1]) + small[-69:])
+    with pytest.raises(nm.FormatError, match="checksum"):
+        nm.load(file, verify=False).save(file)
+
+
 def test_a_newer_version_is_refused_by_name(small, file):
     file.write_bytes(small[:8] + b"\2" + small[9:])
     with pytest.raises(nm.FormatError, match=r"format version 2.*upgrade nearmost"):

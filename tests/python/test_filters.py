@@ -167,6 +167,8 @@ def test_merged_shards_give_the_bits_of_one_index(device, rng):
     one = nm.merge([([1.0, np.inf], [4, 9]), (np.float32([1, np.inf]), [2, -1])], 4, device=device)
     assert one.ids.tolist() == [2, 4, 9, -1]
     assert one.distances.dtype == np.float64
+    tied = nm.merge([([1.0, 1.0], [7, 2]), ([1.0, 1.0], [2, 7])], 3, device=device)
+    assert tied.ids.tolist() == [2, 7, -1]
 
 
 @pytest.mark.parametrize(

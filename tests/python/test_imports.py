@@ -142,3 +142,35 @@ def test_every_prefix_is_refused(tmp_path, file, library):
         (tmp_path / "index").write_bytes(whole[:length])
         with pytest.raises(nm.FormatError):
             nm.load(file, metric="l2")
+
+
+def test_hnswlib_rows_that_replaced_deleted_ones(file):
+    theirs = hnswlib.Index("l2", DATA.shape[1])
+    theirs.init_index(50, allow_replace_deleted=True)
+    theirs.add_items(np.concatenate([DATA[:49], np.full((1, 40), np.nan)]), num_threads=1)
+    for id in range(40, 50):
+        theirs.mark_deleted(id)
+    theirs.add_items(DATA[100:104], [41, 43, 45, 47], replace_deleted=True)
+    theirs.save_index(file)
+    ours = nm.load(file, metric="l2")
+    assert sorted(ours.ids) == [*range(40), 41, 43, 45, 47]
+    np.testing.assert_array_equal(ours.get([41, 43, 45, 47]), DATA[100:104])
+
+
+@pytest.mark.parametrize("longest", [1, 1000])
+def test_an_inner_product_graph_keeps_its_recall_through_a_removal(device, file, rng, longest):
+    data = rng.standard_normal((8300, 32), "f4") * np.arange(1, 33, dtype="f4") ** -1.5
+    data[:3] *= longest
+    data, queries = np.split(data, [8000])
+    theirs = hnswlib.Index("ip", 32)
+    theirs.init_index(8000)
+    theirs.add_items(data, num_threads=1)
+    theirs.save_index(file)
+    ours = nm.load(file, metric="ip", device=device)
+    ours.remove(7999)
+    ours.save(file)
+    best = np.argsort(-queries @ data[:-1].T)[:, None, :10]
+    theirs.set_ef(64)
+    found = theirs.knn_query(queries, 10)[0].astype("i8"), ours.search(queries, ef=64).ids
+    own, recall = ((ids[..., None] == best).any(-1).mean() for ids in found)
+    assert recall >= own - 0.01

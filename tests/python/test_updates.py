@@ -1,5 +1,7 @@
 """Ids, adding and removing."""
 
+import copy
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -190,6 +192,7 @@ def test_a_graph_from_given_links_can_be_updated(device, rng):
     assert index.add([10.25], 1).tolist() == [1]
     assert index.search([10.0], 3, ef=8).ids.tolist() == [1, 18, 22]
     assert index.search([10.0], 3, ef=8, entry=1).ids.tolist() == [1, 18, 22]
+    assert pickle.loads(pickle.dumps(index)).search([10.0], 2, ef=8).ids.tolist() == [1, 18]
     index.add(line + 0.5)
     assert index.search([300.25], 2, ef=8).distances.tolist() == [0.25, 0.25]
 
@@ -237,3 +240,20 @@ def test_a_search_beside_updates_sees_each_whole_or_not_at_all(kind, device, rng
         for each in searches:
             each.result()
     assert len(index) == 3000
+
+
+@pytest.mark.parametrize(("metric", "factor"), [("dot", 10), ("dot", 1000), ("euclidean", 0.01)])
+def test_recall_holds_after_a_few_rows_that_matter_to_every_query(device, rng, metric, factor):
+    data, queries = np.split(curved(rng, 41_800, 32), [41_300])
+    data[40_000 : 40_030 if metric == "dot" else None] *= factor
+    index = nm.GraphIndex(data[:40_000], metric=metric, device=device)
+    index.search(queries)
+    index.add(data[40_000:])
+    assert recall_among(index.search(queries), data, index.ids, queries, True, metric) >= 0.95
+
+
+def test_copies_of_an_index_are_independent(kind, device):
+    index = kind(np.eye(3), device=device)
+    index.note = ["mine"]
+    for other in (copy.copy(index), copy.deepcopy(index), pickle.loads(pickle.dumps(index))):
+        assert (other.remove(0), len(index), other.note, other.device) == (1, 3, ["mine"], device)

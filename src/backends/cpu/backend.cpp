@@ -3,27 +3,27 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
 #include <cstring>
-#include <fstream>
 #include <string>
 
+#include "backends/cpu/memory.hpp"
 #include "backends/cpu/queue.hpp"
 
 namespace nearmost {
 namespace cpu {
 namespace {
 
-/// The value of the first "name: value" line of one of the kernel's tables, or nothing.
-std::string system_fact(const char* table, std::string_view name) {
-  std::ifstream lines(table);
-  for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with(name)) continue;
-    const auto start = line.find_first_not_of(" \t:", name.size());
-    return start == std::string::npos ? "" : line.substr(start);
+class Moment final : public Mark {
+ public:
+  bool is_done() const override { return true; }
+  void wait() const override {}
+  double seconds_since(const Mark& earlier) const override {
+    return std::chrono::duration<double>(time_ - static_cast<const Moment&>(earlier).time_).count();
   }
-  return "";
-}
+
+ private:
+  std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
+};
 
 class CpuBackend final : public Backend {
  public:
@@ -38,7 +38,7 @@ class CpuBackend final : public Backend {
     return {.code_padding = kWordBytes,
             .query_padding = target_.int8->panel_queries,
             .batch_queries = 1536,
-            .scratch_bytes = int64_t{256} << 20,
+            .scratch_bytes = pool().scratch_bytes(int64_t{256} << 20),
             .round_cost = 100,
             .encode_cost = 12,
             .small_job = 200'000,
@@ -56,6 +56,18 @@ class CpuBackend final : public Backend {
             .walk_rate = 1e10};
   }
 
+  Rates rates() const override {
+    const double threads = thread_count();
+    const double vectors = std::min(target_.sieve_rate / 1e11, 1.0) * threads;
+    return {{.steps = 1e-6 + 2e-7 * threads,
+             .streamed = 1e-10 / std::min(threads, 10.0),
+             .encoded = 1e-9 / threads,
+             .sieved = 1 / (target_.sieve_rate * threads),
+             .multiplied = 2e-11 / vectors,
+             .measured = 1.5e-10 / vectors,
+             .ranked = 2e-7 / threads}};
+  }
+
   DeviceInfo info() const override {
     DeviceInfo info;
     info.name = info.backend = "cpu";
@@ -63,8 +75,7 @@ class CpuBackend final : public Backend {
     info.model = system_fact("/proc/cpuinfo", "model name");
     info.compute_units = thread_count();
     info.total_memory = total_bytes_;
-    info.free_memory =
-        std::strtoll(system_fact("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10) * 1024;
+    info.free_memory = available_bytes();
     info.features = {"f64", "f16", "int8", "unified_memory"};
     return info;
   }
@@ -73,6 +84,16 @@ class CpuBackend final : public Backend {
     return std::make_unique<CpuQueue>(target_, std::move(checkpoint));
   }
 
+  MemoryPool& pool() const override { return host_pool(); }
+  std::shared_ptr<void> make_stream() override { return nullptr; }
+  void synchronize() override {}
+
+  std::shared_ptr<Program> compile(std::string_view /*source*/, std::string_view /*name*/,
+                                   const std::vector<std::string>& /*options*/) override {
+    throw DeviceError("the CPU has no language for kernels; compile them for a GPU");
+  }
+  std::span<const BuiltIn> built_in() const override { return built_in_cpu(); }
+
  private:
   Target target_;
   int64_t total_bytes_ = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
@@ -80,14 +101,15 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-Buffer CpuQueue::allocate(int64_t bytes, Use use) { return scratch_.allocate(bytes, use); }
+Buffer CpuQueue::allocate(int64_t bytes, Use use) {
+  return host_pool().allocate(bytes, use, nullptr);
+}
 
 void CpuQueue::copy(void* to, const void* from, int64_t bytes) {
-  parallel(bytes, 0.1, [&](int64_t begin, int64_t end) {
-    std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin,
-                end - begin);
-  });
+  copy_in_parallel(to, from, bytes, checkpoint_);
 }
+
+std::shared_ptr<Mark> CpuQueue::mark() { return std::make_shared<Moment>(); }
 
 void CpuQueue::fill(void* to, uint8_t value, int64_t bytes) {
   if (bytes > 0) std::memset(to, value, bytes);

@@ -1,55 +1,102 @@
-// A call's memory.
+// The host's memory as a heap.
 #include "backends/cpu/memory.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
-#include <new>
+#include <fstream>
 
 namespace nearmost::cpu {
 namespace {
 
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kHugePage = int64_t{2} << 20;
-// Smaller blocks are reused by malloc itself. Larger ones are seldom asked for twice, and keeping
-// them would raise the call's peak.
-constexpr int64_t kSmallestKept = int64_t{256} << 10;
-constexpr int64_t kLargestKept = int64_t{128} << 20;
-constexpr int64_t kMostIdleBytes = int64_t{128} << 20;
+// Fewer sizes to an octave find a cached block more often, and waste more of it.
+constexpr int64_t kSizesPerOctave = 8;
+constexpr int64_t kUsualCache = int64_t{256} << 20;
+// A miss reads through the whole cache.
+constexpr std::size_t kMostCached = 1024;
 
-Buffer allocate_fresh(int64_t bytes, Use use) {
-  // Huge pages make first writes and random reads several times cheaper, but would make a sparse
-  // buffer resident.
-  const bool huge = use != Use::lists && bytes >= 2 * kHugePage;
-  void* data = nullptr;
-  if (posix_memalign(&data, huge ? kHugePage : kCacheLine, std::max<int64_t>(bytes, 1)) != 0) {
-    throw std::bad_alloc();
-  }
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(data, bytes, MADV_HUGEPAGE);
+#ifdef NEARMOST_SANITIZED
+constexpr bool kReuses = false;  // a sanitizer must see each block's true size and life
+#else
+constexpr bool kReuses = true;
 #endif
-  return {data, &std::free};
-}
+
+/// Huge pages make first writes and random reads several times cheaper, but would make a sparse
+/// buffer resident.
+bool is_huge(const Block& block) { return block.use != Use::lists && block.bytes >= 2 * kHugePage; }
 
 }  // namespace
 
-Buffer Scratch::allocate(int64_t bytes, Use use) {
-  if (bytes < kSmallestKept) return allocate_fresh(bytes, use);
-  Block* fitting = nullptr;
-  int64_t idle_bytes = 0;
-  for (Block& block : blocks_) {
-    if (block.memory.use_count() > 1) continue;
-    idle_bytes += block.bytes;
-    const bool fits = block.use == use && block.bytes >= bytes && block.bytes <= 8 * bytes;
-    if (fits && (fitting == nullptr || block.bytes < fitting->bytes)) fitting = &block;
+std::string system_fact(const char* table, std::string_view name) {
+  std::ifstream lines(table);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with(name)) continue;
+    const auto start = line.find_first_not_of(" \t:", name.size());
+    return start == std::string::npos ? "" : line.substr(start);
   }
-  if (fitting != nullptr) return fitting->memory;
-  if (idle_bytes + bytes > kMostIdleBytes)
-    std::erase_if(blocks_, [](const Block& block) { return block.memory.use_count() == 1; });
-  Buffer memory = allocate_fresh(bytes, use);
-  if (use != Use::kept && bytes <= kLargestKept) blocks_.push_back({memory, bytes, use});
-  return memory;
+  return "";
+}
+
+int64_t available_bytes() {
+  return std::strtoll(system_fact("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10) * 1024;
+}
+
+int64_t HostHeap::size_for(int64_t bytes) const {
+  if (!kReuses || bytes > kUsualCache) return bytes;
+  return round_up(
+      bytes, std::max<int64_t>(std::bit_floor<uint64_t>(bytes) / kSizesPerOctave, 4 * kCacheLine));
+}
+
+void* HostHeap::allocate(const Block& wanted) {
+  const auto found = std::find_if(cached_.rbegin(), cached_.rend(), [&](const Block& block) {
+    return block.bytes == wanted.bytes && is_huge(block) == is_huge(wanted);
+  });
+  void* data = nullptr;
+  if (found != cached_.rend()) {
+    data = found->data;
+    cached_.erase(std::next(found).base());
+    return data;
+  }
+  cached_.reserve(kMostCached + 1);  // so that a release cannot fail
+  if (posix_memalign(&data, is_huge(wanted) ? kHugePage : kCacheLine, wanted.bytes) != 0)
+    return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (is_huge(wanted)) madvise(data, wanted.bytes, MADV_HUGEPAGE);
+#endif
+  held_ += wanted.bytes;
+  return data;
+}
+
+void HostHeap::release(const Block& block) {
+  if (!kReuses) return give_back(block);
+  // A block that the usual cache cannot hold is the first to go, and pushes out no other.
+  cached_.insert(block.bytes > kUsualCache ? cached_.begin() : cached_.end(), block);
+  if (cached_.size() > kMostCached) trim(held_ - 1);
+}
+
+void HostHeap::trim(int64_t most_held) {
+  auto kept = cached_.begin();
+  for (; kept != cached_.end() && held_ > most_held; ++kept) give_back(*kept);
+  cached_.erase(cached_.begin(), kept);
+}
+
+void HostHeap::give_back(const Block& block) {
+  std::free(block.data);
+  held_ -= block.bytes;
+}
+
+MemoryPool& host_pool() {
+  static MemoryPool* const pool = [] {
+    const auto unlock = [] { host_pool().mutex().unlock(); };
+    pthread_atfork([] { host_pool().mutex().lock(); }, unlock, unlock);
+    return new MemoryPool("cpu", std::make_unique<HostHeap>(), kUsualCache);
+  }();
+  return *pool;
 }
 
 }  // namespace nearmost::cpu

@@ -1,25 +1,40 @@
-// A call's memory. Large scratch that it frees is kept for its next request, since fresh pages cost
-// as much as the work that is done in them.
+// The host's memory as a heap. Fresh pages cost as much as the work that is done in them, so freed
+// blocks are cached.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
-#include "backends/backend.hpp"
+#include "backends/memory_pool.hpp"
 
 namespace nearmost::cpu {
 
-class Scratch {
+/// The value of the first "name: value" line of one of the kernel's tables, or nothing.
+std::string system_fact(const char* table, std::string_view name);
+
+int64_t available_bytes();
+
+class HostHeap : public Heap {
  public:
-  Buffer allocate(int64_t bytes, Use use);
+  ~HostHeap() override { HostHeap::trim(0); }
+
+  int64_t size_for(int64_t bytes) const override;
+  void* allocate(const Block& wanted) override;
+  void release(const Block& block) override;
+  int64_t held_bytes() override { return held_; }
+  void trim(int64_t most_held) override;
+  int64_t free_bytes() override { return available_bytes(); }
+  void wait() override {}
+  bool is_stream_ordered() const override { return false; }
 
  private:
-  struct Block {
-    Buffer memory;  ///< idle if nothing else holds it
-    int64_t bytes;
-    Use use;
-  };
+  void give_back(const Block& block);
 
-  std::vector<Block> blocks_;
+  std::vector<Block> cached_;  ///< the longest idle first
+  int64_t held_ = 0;
 };
+
+/// The one that all of the CPU's variants share.
+MemoryPool& host_pool();
 
 }  // namespace nearmost::cpu

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "backends/backend.hpp"
-#include "backends/cpu/memory.hpp"
 #include "backends/cpu/targets.hpp"
 #include "backends/cpu/thread_pool.hpp"
 
@@ -23,6 +22,8 @@ class CpuQueue final : public Queue {
   void copy(void* to, const void* from, int64_t bytes) override;
   void fill(void* to, uint8_t value, int64_t bytes) override;
   void wait() override {}
+  std::shared_ptr<Mark> mark() override;
+  void wait_for(const Mark& /*mark*/) override {}
   void start_clock() override {}
   std::function<double()> stop_clock() override { return {}; }
 
@@ -89,7 +90,6 @@ class CpuQueue final : public Queue {
 
   const Target& target_;
   Checkpoint checkpoint_;
-  Scratch scratch_;
 };
 
 /// Safe beside other threads' appends to the same list.

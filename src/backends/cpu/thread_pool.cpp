@@ -58,7 +58,8 @@ class Affinity {
 
 int threads_for(const Affinity& affinity) {
   const char* setting = std::getenv("OMP_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe)
-  const int64_t cap = setting != nullptr ? std::strtol(setting, nullptr, 10) : 0;
+  const int64_t usual = setting != nullptr ? std::strtol(setting, nullptr, 10) : 0;
+  const int64_t cap = thread_limit() > 0 ? thread_limit() : usual;
   return cap > 0 ? static_cast<int>(std::min<int64_t>(cap, affinity.count())) : affinity.count();
 }
 
@@ -191,6 +192,16 @@ class Pool {
 
 int thread_count() { return threads_for(Affinity()); }
 
+void copy_in_parallel(void* to, const void* from, int64_t bytes, const Checkpoint& checkpoint) {
+  parallel_for(
+      bytes, 0.1,
+      [&](int64_t begin, int64_t end) {
+        std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin,
+                    end - begin);
+      },
+      checkpoint);
+}
+
 void check_stop() {
   if (duty.job == nullptr) return;
   if (duty.job->has_failed) throw std::exception();  // never seen: the first exception is kept
@@ -223,3 +234,8 @@ void parallel_for(int64_t count, double item_nanoseconds, const RangeTask& task,
 }
 
 }  // namespace nearmost::cpu
+
+int& nearmost::thread_limit() {
+  thread_local int limit = 0;
+  return limit;
+}

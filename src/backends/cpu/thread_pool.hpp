@@ -8,7 +8,8 @@
 
 namespace nearmost::cpu {
 
-/// The threads that a call may use: the caller's affinity, capped by OMP_NUM_THREADS.
+/// The threads that a call may use: the caller's affinity, capped by `thread_limit` or else by
+/// OMP_NUM_THREADS.
 int thread_count();
 
 using RangeTask = std::function<void(int64_t begin, int64_t end)>;
@@ -19,6 +20,8 @@ using RangeTask = std::function<void(int64_t begin, int64_t end)>;
 /// Any number of threads may call this at once, and a forked child may too.
 void parallel_for(int64_t count, double item_nanoseconds, const RangeTask& task,
                   const Checkpoint& checkpoint);
+
+void copy_in_parallel(void* to, const void* from, int64_t bytes, const Checkpoint& checkpoint);
 
 /// For a task whose single items can be long: the same checkpoint, within one. On a helper it
 /// throws once the loop has ended.

@@ -1,7 +1,10 @@
 // NVIDIA GPUs as devices: finding and describing them.
+#include <algorithm>
 #include <string>
 
 #include "backends/cuda/codes.cuh"
+#include "backends/cuda/ferry.cuh"
+#include "backends/cuda/heap.cuh"
 #include "backends/cuda/queue.cuh"
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
@@ -27,15 +30,17 @@ class CudaBackend final : public Backend {
   Memory memory() const override { return Memory::cuda(gpu_.index); }
 
   Traits traits() const override {
+    const auto total = static_cast<int64_t>(properties_.totalGlobalMem);
     return {.code_padding = kStepBytes,
             .query_padding = kTileRows,
             .batch_queries = 16384,
-            .scratch_bytes = gpu_.pool->scratch_bytes(),
+            .scratch_bytes =
+                pool().scratch_bytes(std::clamp(total / 32, int64_t{64} << 20, int64_t{1} << 30)),
             .round_cost = 100'000,
             .encode_cost = 3,
             .small_job = 100'000'000,
-            .sieve_rate = gpu_.multiprocessors * (gpu_.use_wgmma ? 4e12 : 1.5e12),
-            .total_bytes = static_cast<int64_t>(properties_.totalGlobalMem),
+            .sieve_rate = sieve_rate(),
+            .total_bytes = total,
             .few_rows = 6,
             .row_piece = kRowPiece,
             .tiles_take_any_strides = false,
@@ -46,6 +51,19 @@ class CudaBackend final : public Backend {
             .walkers = gpu_.multiprocessors * 32,
             .most_breadth = 8,
             .walk_rate = 7e8};
+  }
+
+  Rates rates() const override {
+    const double units = gpu_.multiprocessors;
+    return {{.steps = 1.5e-5,
+             .streamed = 5e-11 / units,
+             .encoded = 6e-10 / units,
+             .sieved = 1 / sieve_rate(),
+             .multiplied = 5e-12 / units,
+             .measured = 1e-10 / units,
+             .ranked = 3e-7 / units},
+            properties_.major >= 9 ? 4e10 : 2e10,
+            gpu_.heap->has_started() ? 0 : kLeastStartSeconds};
   }
 
   DeviceInfo info() const override {
@@ -72,7 +90,29 @@ class CudaBackend final : public Backend {
     return std::make_unique<CudaQueue>(gpu_, static_cast<cudaStream_t>(handle));
   }
 
+  MemoryPool& pool() const override { return *gpu_.pool; }
+
+  std::shared_ptr<void> make_stream() override {
+    const OnDevice current(gpu_.index);
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreate(&stream), "making a stream");
+    return {stream, &cudaStreamDestroy};
+  }
+
+  void synchronize() override {
+    const OnDevice current(gpu_.index);
+    check(cudaDeviceSynchronize(), "running kernels");
+  }
+
+  std::shared_ptr<Program> compile(std::string_view source, std::string_view name,
+                                   const std::vector<std::string>& options) override {
+    return compile_for(gpu_.index, properties_, source, name, options);
+  }
+  std::span<const BuiltIn> built_in() const override { return built_in_cuda(); }
+
  private:
+  double sieve_rate() const { return gpu_.multiprocessors * (gpu_.use_wgmma ? 4e12 : 1.5e12); }
+
   Gpu gpu_;
   cudaDeviceProp properties_;
 };
@@ -85,8 +125,14 @@ void add_gpu(int index, Discovery& found) {
                              properties.minor, "; nearmost needs 8.0 or later");
     return;
   }
-  Gpu gpu{index, properties.multiProcessorCount, true,
-          std::make_shared<MemoryPool>(index, static_cast<int64_t>(properties.totalGlobalMem))};
+  // A larger cache spares larger jobs their allocations, and is idle while others may need it.
+  constexpr int64_t kCacheParts = 16;
+  auto heap = std::make_unique<DriverHeap>(index);
+  Gpu gpu{index,      properties.multiProcessorCount, true, nullptr,
+          heap.get(), std::make_shared<Ferry>()};
+  gpu.pool =
+      std::make_shared<MemoryPool>(message("cuda:", index), std::move(heap),
+                                   static_cast<int64_t>(properties.totalGlobalMem) / kCacheParts);
 #ifdef NEARMOST_WGMMA
   if (properties.major == 9)
     found.backends.push_back(std::make_unique<CudaBackend>(gpu, properties));

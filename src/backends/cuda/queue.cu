@@ -1,4 +1,4 @@
-// The queue's plumbing: errors, the current device, copies and waits.
+// The queue's plumbing: errors, the current device, events and waits.
 #include "backends/cuda/queue.cuh"
 
 #include <algorithm>
@@ -12,35 +12,44 @@ namespace nearmost::cuda {
 
 namespace {
 
-/// A pair of events for each thread and GPU. Only a thread's last call can be asked for its time.
-class Clock {
+/// Its GPU is current when it is made.
+class CudaMark final : public Mark {
  public:
+  CudaMark() { check(cudaEventCreate(&event_), "making an event"); }
+  ~CudaMark() override { cudaEventDestroy(event_); }
+
+  cudaEvent_t event() const { return event_; }
+  void record(cudaStream_t stream) { check(cudaEventRecord(event_, stream), "recording an event"); }
+
+  bool is_done() const override {
+    const cudaError_t state = cudaEventQuery(event_);
+    if (state != cudaErrorNotReady) check(state, "running kernels");
+    return state == cudaSuccess;
+  }
+
+  void wait() const override { check(cudaEventSynchronize(event_), "running kernels"); }
+
+  double seconds_since(const Mark& earlier) const override {
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, static_cast<const CudaMark&>(earlier).event_, event_),
+          "reading the clock");
+    return milliseconds / 1e3;
+  }
+
+ private:
+  cudaEvent_t event_ = nullptr;
+};
+
+/// A pair of events for each thread and GPU. Only a thread's last call can be asked for its time.
+struct Clock {
   static Clock& of(int gpu) {
     thread_local std::map<int, Clock> clocks;
     return clocks[gpu];
   }
 
-  Clock() {
-    check(cudaEventCreate(&start), "making an event");
-    check(cudaEventCreate(&stop), "making an event");
-  }
-  Clock(const Clock&) = delete;
-  Clock& operator=(const Clock&) = delete;
-  ~Clock() {
-    cudaEventDestroy(start);
-    cudaEventDestroy(stop);
-  }
-
-  cudaEvent_t start = nullptr;
-  cudaEvent_t stop = nullptr;
+  CudaMark start;
+  CudaMark stop;
 };
-
-/// -1 for host memory.
-int gpu_of(const void* address) {
-  cudaPointerAttributes attributes{};
-  check(cudaPointerGetAttributes(&attributes, address), "finding an array's GPU");
-  return attributes.type == cudaMemoryTypeDevice ? attributes.device : -1;
-}
 
 }  // namespace
 
@@ -63,46 +72,35 @@ Buffer CudaQueue::allocate(int64_t bytes, Use use) {
   return gpu_.pool->allocate(bytes, use, stream_);
 }
 
-void CudaQueue::copy(void* to, const void* from, int64_t bytes) {
-  const OnDevice current(gpu_.index);
-  const int target = gpu_of(to);
-  const int source = gpu_of(from);
-  // A plain copy cannot reach another GPU's pool.
-  check(target >= 0 && source >= 0 && target != source
-            ? cudaMemcpyPeerAsync(to, target, from, source, bytes, stream_)
-            : cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_),
-        "copying");
-  wait();
+CudaQueue::~CudaQueue() {
+  gpu_.pool->settle([this] { wait(); });
 }
 
-void CudaQueue::copy_rows(const RowCopy& rows) {
-  if (rows.to_pitch == rows.row_bytes || rows.rows == 1)
-    return copy(rows.to, rows.from, rows.rows * rows.row_bytes);
+std::shared_ptr<Mark> CudaQueue::mark() {
   const OnDevice current(gpu_.index);
-  // The driver limits a pitch, and this copy cannot reach another GPU's pool either.
-  if (rows.to_pitch <= INT32_MAX && (gpu_of(rows.to) < 0 || gpu_of(rows.from) < 0)) {
-    check(cudaMemcpy2DAsync(rows.to, rows.to_pitch, rows.from, rows.row_bytes, rows.row_bytes,
-                            rows.rows, cudaMemcpyDefault, stream_),
-          "copying");
-    return wait();
-  }
-  Queue::copy_rows(rows);
+  const auto mark = std::make_shared<CudaMark>();
+  mark->record(stream_);
+  return mark;
+}
+
+void CudaQueue::wait_for(const Mark& mark) {
+  const OnDevice current(gpu_.index);
+  check(cudaStreamWaitEvent(stream_, static_cast<const CudaMark&>(mark).event()),
+        "waiting for an event");
 }
 
 void CudaQueue::start_clock() {
   const OnDevice current(gpu_.index);
-  check(cudaEventRecord(Clock::of(gpu_.index).start, stream_), "starting the clock");
+  Clock::of(gpu_.index).start.record(stream_);
 }
 
 std::function<double()> CudaQueue::stop_clock() {
   const OnDevice current(gpu_.index);
-  const Clock& clock = Clock::of(gpu_.index);
-  check(cudaEventRecord(clock.stop, stream_), "stopping the clock");
+  Clock& clock = Clock::of(gpu_.index);
+  clock.stop.record(stream_);
   return [&clock] {
-    float milliseconds = 0;
-    check(cudaEventSynchronize(clock.stop), "running kernels");
-    check(cudaEventElapsedTime(&milliseconds, clock.start, clock.stop), "reading the clock");
-    return milliseconds / 1e3;
+    clock.stop.wait();
+    return clock.stop.seconds_since(clock.start);
   };
 }
 

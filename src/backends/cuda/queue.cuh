@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include "backends/backend.hpp"
-#include "backends/cuda/memory_pool.cuh"
 
 namespace nearmost::cuda {
 
@@ -32,12 +31,21 @@ class OnDevice {
   int previous_ = 0;
 };
 
+class DriverHeap;
+class Ferry;
+
 struct Gpu {
   int index;
   int multiprocessors;
   bool use_wgmma;
   std::shared_ptr<MemoryPool> pool;
+  const DriverHeap* heap;  ///< the pool's
+  std::shared_ptr<Ferry> ferry;
 };
+
+std::shared_ptr<Program> compile_for(int gpu, const cudaDeviceProp& properties,
+                                     std::string_view source, std::string_view name,
+                                     const std::vector<std::string>& options);
 
 inline std::mutex& shared_limit_mutex() {
   static std::mutex mutex;
@@ -56,12 +64,16 @@ struct Launch {
 class CudaQueue final : public Queue {
  public:
   CudaQueue(const Gpu& gpu, cudaStream_t stream) : gpu_(gpu), stream_(stream) {}
+  ~CudaQueue() override;
 
   Buffer allocate(int64_t bytes, Use use) override;
   void copy(void* to, const void* from, int64_t bytes) override;
+  void send(void* to, const void* from, int64_t bytes) override;
   void copy_rows(const RowCopy& copy) override;
   void fill(void* to, uint8_t value, int64_t bytes) override;
   void wait() override;
+  std::shared_ptr<Mark> mark() override;
+  void wait_for(const Mark& mark) override;
   void start_clock() override;
   std::function<double()> stop_clock() override;
 

@@ -1,0 +1,87 @@
+// A device's memory pool, and arrays that stay on a device.
+#include <nanobind/stl/tuple.h>
+
+#include "bindings.hpp"
+
+namespace nearmost::python {
+namespace {
+
+/// An object that exports the array by DLPack, and keeps it alive.
+nb::ndarray<nb::array_api> exporter_of(const Array& array) {
+  const nb::capsule owner(new Array(array),
+                          [](void* held) noexcept { delete static_cast<Array*>(held); });
+  const std::vector<std::size_t> shape(array.shape().begin(), array.shape().end());
+  const bool is_on_host = array.memory() == Memory::host();
+  return {array.data(),
+          shape.size(),
+          shape.data(),
+          owner,
+          nullptr,
+          dlpack_type_of(array.dtype()),
+          is_on_host ? nb::device::cpu::value : nb::device::cuda::value,
+          array.memory().index};
+}
+
+auto figures_of(const DeviceMemory& memory) {
+  const MemoryStats stats = memory.stats();
+  return std::tuple(stats.in_use, stats.cached, stats.peak, stats.hit_rate(), stats.allocations,
+                    stats.hits, stats.uploaded, stats.downloaded, stats.upload_bandwidth,
+                    stats.download_bandwidth);
+}
+
+void copy_between(const CallOptions& call, const View& to, const View& from) {
+  const ArrayView& place = to.array;
+  copy({const_cast<void*>(place.data), place.dtype, place.shape, place.strides, place.memory},
+       from.array, call);
+}
+
+}  // namespace
+
+void bind_memory(nb::module_& module) {
+  using namespace nb::literals;
+  const nb::call_guard<ReleaseGil> release;
+  nb::class_<DeviceMemory>(module, "DeviceMemory")
+      .def(nb::init<std::string_view>())
+      .def("limit", &DeviceMemory::limit)
+      .def("set_limit", &DeviceMemory::set_limit, "bytes"_a.none(), release)
+      .def("policy", [](const DeviceMemory& memory) { return name_of(memory.policy()); })
+      .def(
+          "set_policy",
+          [](DeviceMemory& memory, std::string_view name) {
+            memory.set_policy(parse_memory_policy(name));
+          },
+          release)
+      .def("stats", &figures_of)
+      .def("trim", &DeviceMemory::trim, release);
+
+  nb::class_<Array>(module, "Array")
+      .def_prop_ro("shape", &Array::shape)
+      .def_prop_ro("dtype", [](const Array& array) { return name_of(array.dtype()); })
+      .def_prop_ro("nbytes",
+                   [](const Array& array) { return array.view().size() * size_of(array.dtype()); })
+      .def_prop_ro("gpu",
+                   [](const Array& array) {
+                     return array.memory() == Memory::host() ? std::nullopt
+                                                             : std::optional(array.memory().index);
+                   })
+      .def(
+          "view",
+          [](const Array& array) {
+            return View{{}, array.view()};
+          },
+          nb::keep_alive<0, 1>())
+      .def("exporter", &exporter_of);
+  module.def(
+      "empty",
+      [](std::string_view device, const Shape& shape, std::string_view dtype) {
+        return empty(shape, dtype_named(dtype), {.device = std::string(device)});
+      },
+      release);
+  module.def(
+      "asarray",
+      [](const CallOptions& call, const View& array) { return asarray(array.array, call); },
+      release);
+  module.def("copy", &copy_between, release);
+}
+
+}  // namespace nearmost::python

@@ -1,0 +1,31 @@
+// How long a device takes over each kind of work. runtime/costs.cpp says how much a call has.
+#pragma once
+
+namespace nearmost {
+
+/// Amounts of work, or the seconds that one unit of each takes.
+struct Work {
+  double steps = 0;       ///< launches, with their share of the host's waits
+  double streamed = 0;    ///< bytes read from memory
+  double encoded = 0;     ///< values turned into codes
+  double sieved = 0;      ///< int8 multiply-adds
+  double multiplied = 0;  ///< floating-point multiply-adds, in tiles
+  double measured = 0;    ///< float64 terms, pair by pair
+  double ranked = 0;      ///< neighbours selected
+
+  double seconds(const Work& each) const {
+    return steps * each.steps + streamed * each.streamed + encoded * each.encoded +
+           sieved * each.sieved + multiplied * each.multiplied + measured * each.measured +
+           ranked * each.ranked;
+  }
+};
+
+/// Measured on one device of each back end, and scaled to the device's size and instructions.
+struct Rates {
+  Work seconds_each{};
+  double link = 0;           ///< bytes a second to or from the host
+  double start_seconds = 0;  ///< what is left of starting it
+  bool is_software = false;  ///< a GPU that the CPU plays
+};
+
+}  // namespace nearmost

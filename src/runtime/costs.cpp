@@ -1,0 +1,116 @@
+// The cost model that "auto" and `recommend` share.
+#include "runtime/costs.hpp"
+
+#include <algorithm>
+
+#include "core/element.hpp"
+#include "core/formula.hpp"
+#include "runtime/devices.hpp"
+
+namespace nearmost {
+namespace {
+
+// What a pair or a row costs besides its columns, in columns.
+constexpr double kPairColumns = 32;
+constexpr double kRowColumns = 64;
+
+double bytes_of(const Matrix& rows, double count) {
+  return count * static_cast<double>(rows.width) * static_cast<double>(size_of(rows.dtype));
+}
+
+double tile_slowdown(const Matrix& rows, Metric metric) {
+  const double wide = result_type(rows.dtype) == DType::float64 ? 2 : 1;
+  return wide * (is_product_metric(metric) ? 1 : (metric == Metric::minkowski ? 32 : 2));
+}
+
+}  // namespace
+
+Cost search_cost_of(const Matrix& rows, int64_t queries, int64_t k, Metric metric) {
+  const auto count = static_cast<double>(rows.count);
+  const auto asked = static_cast<double>(queries);
+  const double columns = static_cast<double>(rows.width) + kPairColumns;
+  const double terms = asked * count * columns;
+  const double found = asked * std::min(static_cast<double>(k), count);
+  const double bytes = bytes_of(rows, count);
+  const Work exhaustive{.steps = 4,
+                        .streamed = bytes,
+                        .measured = terms * (metric == Metric::minkowski ? 32 : 1),
+                        .ranked = found};
+  const Work sieve{.steps = 20,
+                   .encoded = count * (columns + kRowColumns),
+                   .sieved = terms,
+                   .measured = 8 * found * columns,
+                   .ranked = 4 * found};
+  const Work direct{.steps = 12,
+                    .streamed = 2 * bytes,
+                    .multiplied = terms * tile_slowdown(rows, metric),
+                    .ranked = 2 * found};
+  return {bytes + bytes_of(rows, asked), 12 * asked * static_cast<double>(k), exhaustive,
+          is_product_metric(metric) ? sieve : direct};
+}
+
+Cost index_cost_of(const Matrix& rows, Metric metric) {
+  constexpr int64_t kExpectedQueries = 10'000;
+  return search_cost_of(rows, std::min(rows.count, kExpectedQueries), 10, metric);
+}
+
+Cost assignment_cost_of(const Matrix& rows, int64_t k, double passes) {
+  const auto count = static_cast<double>(rows.count);
+  const double columns = static_cast<double>(rows.width) + kPairColumns;
+  const double bytes = bytes_of(rows, count);
+  return {bytes,
+          12 * count,
+          {.steps = 10 + 6 * passes,
+           .streamed = bytes * (2 + passes / 4),
+           .encoded = count * (columns + kRowColumns),
+           .sieved = passes * count * static_cast<double>(round_up(k, kTileRows)) *
+                     (columns + kRowColumns),
+           .ranked = passes * count / 8}};
+}
+
+Cost pairs_cost_of(const Matrix& a, int64_t b_rows, Metric metric) {
+  const double pairs = static_cast<double>(a.count) * static_cast<double>(b_rows);
+  const double bytes = bytes_of(a, static_cast<double>(a.count) + static_cast<double>(b_rows));
+  const double result = pairs * static_cast<double>(size_of(result_type(a.dtype)));
+  return {bytes,
+          result,
+          {.steps = 4,
+           .streamed = 2 * bytes + result,
+           .multiplied = pairs * static_cast<double>(a.width) * tile_slowdown(a, metric)}};
+}
+
+Cost streaming_cost_of(double bytes) { return {bytes, 0, {.steps = 1, .streamed = bytes}}; }
+
+Estimate estimate(const Cost& cost, Memory memory, Backend& backend) {
+  const Rates rates = backend.rates();
+  Estimate estimate{
+      backend.name(), rates.start_seconds, 0,
+      std::min(cost.work.seconds(rates.seconds_each),
+               cost.other_way ? cost.other_way->seconds(rates.seconds_each) : kInfinity)};
+  if (backend.memory() == memory) return estimate;
+
+  // A copy passes through the host's memory twice.
+  const Rates far = (memory == Memory::host() ? backend : backend_of(memory)).rates();
+  const double each =
+      std::max(1 / far.link, 2 * backend_of(Memory::host()).rates().seconds_each.streamed);
+  estimate.transfer_seconds =
+      (cost.input_bytes + cost.result_bytes) * each + 4 * far.seconds_each.steps;
+  const int64_t room = backend.pool().limit().value_or(backend.traits().total_bytes);
+  if (cost.input_bytes > static_cast<double>(room)) estimate.compute_seconds = kInfinity;
+  return estimate;
+}
+
+Backend& quickest_for(const Cost& cost, Memory memory) {
+  Backend* quickest = &backend_of(memory);
+  if (memory != Memory::host()) return *quickest;
+  double least = estimate(cost, memory, *quickest).seconds();
+  for (Backend* gpu : least > kLeastStartSeconds ? gpus() : gpus_found_so_far()) {
+    const double seconds = estimate(cost, memory, *gpu).seconds();
+    if (gpu->rates().is_software || !(seconds < least)) continue;
+    quickest = gpu;
+    least = seconds;
+  }
+  return *quickest;
+}
+
+}  // namespace nearmost

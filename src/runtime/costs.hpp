@@ -1,0 +1,36 @@
+// The cost model that "auto" and `recommend` share: the work of each kind of call, and its time on
+// a device.
+#pragma once
+
+#include <vector>
+
+#include "backends/backend.hpp"
+#include "core/matrix.hpp"
+
+namespace nearmost {
+
+struct Cost {
+  double input_bytes = 0;
+  double result_bytes = 0;
+  Work work{};
+  std::optional<Work> other_way{};  ///< a device takes the quicker
+};
+
+/// Only the matrices' shapes and types are read.
+Cost search_cost_of(const Matrix& rows, int64_t queries, int64_t k, Metric metric);
+/// An index's use is unknown, so it is planned for many queries.
+Cost index_cost_of(const Matrix& rows, Metric metric);
+Cost assignment_cost_of(const Matrix& rows, int64_t k, double passes);
+Cost pairs_cost_of(const Matrix& a, int64_t b_rows, Metric metric);
+Cost streaming_cost_of(double bytes);
+
+/// Nothing tells how soon k-means will converge, so it is planned for this many iterations.
+inline constexpr int64_t kExpectedIterations = 30;
+
+/// For arrays that are in `memory`, where the results go too.
+Estimate estimate(const Cost& cost, Memory memory, Backend& backend);
+
+/// The device that "auto" takes. A job that could not gain from a GPU loads no driver.
+Backend& quickest_for(const Cost& cost, Memory memory);
+
+}  // namespace nearmost
