@@ -60,11 +60,8 @@ class Using {
   explicit Using(std::string_view device, std::optional<std::int64_t> threads = std::nullopt);
   Using(const Using&) = delete;
   Using& operator=(const Using&) = delete;
+  /// On the same thread, but in any order.
   ~Using();
-
- private:
-  std::string device_before_;
-  int threads_before_;
 };
 
 /// A call, by its shapes.

@@ -15,13 +15,14 @@
 namespace nearmost {
 
 /// An array is passed as the address of its first element. A number takes its parameter's type.
-using KernelArgument = std::variant<ArrayView, std::int64_t, double>;
+using KernelArgument = std::variant<ArrayView, std::int64_t, std::uint64_t, double>;
 
 struct LaunchOptions {
   Shape grid{};             ///< blocks, along one to three axes
   Shape block{};            ///< threads in each
   std::int64_t shared = 0;  ///< bytes of dynamic shared memory for each block
   CudaStream stream{};
+  bool wait = false;  ///< until the kernel has run
 };
 
 struct KernelState;

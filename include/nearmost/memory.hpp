@@ -59,7 +59,8 @@ class DeviceMemory {
   MemoryPool* pool_;
 };
 
-/// On the options' device, or the default one. Here "auto" is the fastest device.
+/// On the options' device, or the default one. Here "auto" is the fastest device. It is ready in
+/// the order of the options' stream, or with `wait` for any.
 Array empty(const Shape& shape, DType dtype = DType::float32, const CallOptions& options = {});
 
 /// A dense copy on that device. A GPU's array stays on its GPU unless a device is named.

@@ -6,7 +6,7 @@
 namespace nearmost::python {
 namespace {
 
-using Argument = std::variant<int64_t, double, const View*>;
+using Argument = std::variant<int64_t, uint64_t, double, const View*>;
 
 void launch(const CallOptions& call, const Kernel& kernel, const std::vector<Argument>& given,
             const Shape& grid, const Shape& block, int64_t shared) {
@@ -22,7 +22,7 @@ void launch(const CallOptions& call, const Kernel& kernel, const std::vector<Arg
         },
         argument);
   }
-  kernel.launch(arguments, {grid, block, shared, call.stream});
+  kernel.launch(arguments, {grid, block, shared, call.stream, call.wait});
 }
 
 }  // namespace

@@ -6,10 +6,23 @@
 namespace nearmost::python {
 namespace {
 
+/// Freeing a GPU's array waits for that GPU, and other threads may run meanwhile.
+struct Held : Array {
+  explicit Held(Array array) : Array(std::move(array)) {}
+  Held(const Held&) = default;
+  Held(Held&&) = default;
+
+  ~Held() {
+    if (memory() == Memory::host() || data() == nullptr) return;
+    const ReleaseGil release;
+    const Array last(std::move(*this));
+  }
+};
+
 /// An object that exports the array by DLPack, and keeps it alive.
-nb::ndarray<nb::array_api> exporter_of(const Array& array) {
-  const nb::capsule owner(new Array(array),
-                          [](void* held) noexcept { delete static_cast<Array*>(held); });
+nb::ndarray<nb::array_api> exporter_of(const Held& array) {
+  const nb::capsule owner(new Held(array),
+                          [](void* held) noexcept { delete static_cast<Held*>(held); });
   const std::vector<std::size_t> shape(array.shape().begin(), array.shape().end());
   const bool is_on_host = array.memory() == Memory::host();
   return {array.data(),
@@ -54,32 +67,32 @@ void bind_memory(nb::module_& module) {
       .def("stats", &figures_of)
       .def("trim", &DeviceMemory::trim, release);
 
-  nb::class_<Array>(module, "Array")
+  nb::class_<Held>(module, "Array")
       .def_prop_ro("shape", &Array::shape)
-      .def_prop_ro("dtype", [](const Array& array) { return name_of(array.dtype()); })
+      .def_prop_ro("dtype", [](const Held& array) { return name_of(array.dtype()); })
       .def_prop_ro("nbytes",
-                   [](const Array& array) { return array.view().size() * size_of(array.dtype()); })
+                   [](const Held& array) { return array.view().size() * size_of(array.dtype()); })
       .def_prop_ro("gpu",
-                   [](const Array& array) {
+                   [](const Held& array) {
                      return array.memory() == Memory::host() ? std::nullopt
                                                              : std::optional(array.memory().index);
                    })
       .def(
           "view",
-          [](const Array& array) {
+          [](const Held& array) {
             return View{{}, array.view()};
           },
           nb::keep_alive<0, 1>())
       .def("exporter", &exporter_of);
   module.def(
       "empty",
-      [](std::string_view device, const Shape& shape, std::string_view dtype) {
-        return empty(shape, dtype_named(dtype), {.device = std::string(device)});
+      [](const CallOptions& call, const Shape& shape, std::string_view dtype) {
+        return Held(empty(shape, dtype_named(dtype), call));
       },
       release);
   module.def(
       "asarray",
-      [](const CallOptions& call, const View& array) { return asarray(array.array, call); },
+      [](const CallOptions& call, const View& array) { return Held(asarray(array.array, call)); },
       release);
   module.def("copy", &copy_between, release);
 }

@@ -79,6 +79,18 @@ class Array:
             raise TypeError("an array with no axes has no length")
         return self.shape[0]
 
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def __float__(self) -> float:
+        return float(self.numpy())
+
+    def __int__(self) -> int:
+        return int(self.numpy())
+
+    def __index__(self) -> int:
+        return self.numpy().__index__()
+
     def __reduce__(self) -> tuple[Any, ...]:
         is_narrow = self._array.dtype == "bfloat16"
         return _restore, (self._bits() if is_narrow else self.numpy(), is_narrow, self.device)
@@ -114,7 +126,7 @@ class _Own(NumPy):
         pass
 
     def allocate(self, made: list[Any], shape: list[int], dtype: str) -> _core.View:
-        array = _core.empty(_device_of(self._gpu), shape, dtype)
+        array = Call({"result": None}, self).run(_core.empty, (shape, dtype), _device_of(self._gpu))
         made.append(Array(array))
         return array.view()
 
@@ -124,7 +136,8 @@ class _Own(NumPy):
 
 def empty(shape: Any, dtype: Any = "float32", *, device: DeviceLike = None) -> Array:
     """An array of unset values. Here "auto" is the fastest device."""
-    return Array(_core.empty(name_of(device), lengths("shape", shape), dtype_name(dtype)))
+    arguments = lengths("shape", shape), dtype_name(dtype)
+    return Array(Call({"array": None}, waits=True).run(_core.empty, arguments, device))
 
 
 def asarray(array: Any, *, device: DeviceLike = None) -> Array:
@@ -132,7 +145,7 @@ def asarray(array: Any, *, device: DeviceLike = None) -> Array:
 
     With no device, a GPU's array stays on its GPU. Here "auto" is the fastest device.
     """
-    if isinstance(array, Array) and name_of(device) in ("", array.device):
+    if isinstance(array, Array) and name_of(device).lower() in ("", array.device):
         return array
     return _copied(array, device)
 

@@ -1,5 +1,6 @@
 """Times the main calls on every device against the CPU."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -33,7 +34,7 @@ class Task(NamedTuple):
     name: str
     arrays: tuple[Any, ...]
     run: Callable[..., Any]
-    """Gives the values by which answers are compared."""
+    agree: Callable[[Any, Any], bool]
 
 
 def built_in_rows(count: int = 100_000, width: int = 128) -> np.ndarray[Any, Any]:
@@ -53,13 +54,20 @@ def tasks_for(rows: np.ndarray[Any, Any]) -> list[Task]:
         return nm.knn(data, asked, 10, device=device).distances
 
     def cluster(data: Any, start: Any, device: str) -> Any:
-        return nm.kmeans(data, clusters, init=start, max_iter=10, tol=0, device=device).inertia
+        return nm.kmeans(data, clusters, init=start, max_iter=10, tol=0, device=device)
+
+    def fits_agree(fit: Any, other: Any) -> bool:
+        """A last digit can move a label, and then the centres. So each is held to its own."""
+        nearest = nm.knn(np.asarray(fit.centers), rows, 1, device="cpu").distances[:, 0]
+        return _agree(fit.distances, nearest) and math.isclose(
+            fit.inertia, other.inertia, rel_tol=0.05
+        )
 
     return [
-        Task(f"search, {len(queries):,} queries", (rows, queries), search),
-        Task(f"k-means, k={clusters}", (rows, queries[:clusters]), cluster),
-        Task(f"pairwise, {len(some):,} rows", (some,), nm.pairwise),
-        Task(f"pooling, {length} tokens", (tokens,), nm.pool),
+        Task(f"search, {len(queries):,} queries", (rows, queries), search, _agree),
+        Task(f"k-means, k={clusters}", (rows, queries[:clusters]), cluster, fits_agree),
+        Task(f"pairwise, {len(some):,} rows", (some,), nm.pairwise, _agree),
+        Task(f"pooling, {length} tokens", (tokens,), nm.pool, _agree),
     ]
 
 
@@ -70,7 +78,7 @@ def time_task(task: Task, devices: list[nm.Device]) -> Iterator[Timing]:
         from_host, answer = _median(partial(task.run, *task.arrays, device=device), device)
         loaded = [nm.asarray(array, device=device) for array in task.arrays]
         resident, same = _median(partial(task.run, *loaded, device=device), device)
-        agrees = _agree(answer, expected) and _agree(same, expected)
+        agrees = task.agree(answer, expected) and task.agree(same, expected)
         yield Timing(task.name, device.name, from_host, resident, agrees)
 
 
@@ -118,8 +126,6 @@ def _median(run: Callable[[], Any], device: nm.Device) -> tuple[float, Any]:
 
 
 def _agree(answer: Any, expected: Any) -> bool:
-    """k-means compares only its inertia, and loosely, since a last digit can move a label."""
     answer, expected = np.asarray(answer), np.asarray(expected)
     size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    tolerance = _TOLERANCE * (1 if expected.ndim else 50)
-    return bool(np.allclose(answer, expected, rtol=0, atol=tolerance * size))
+    return bool(np.allclose(answer, expected, rtol=0, atol=_TOLERANCE * size))

@@ -69,10 +69,11 @@ class Call:
         *,
         refuses_gradients: bool = False,
         entered: bool = False,
+        waits: bool = False,
     ) -> None:
         self.views: list[_core.View | None] = []
         self._made: list[Any] = []
-        self._waits = False
+        self._waits = waits
         first = next(iter(arrays.values()))
         self.home = home if first is None and home else framework_of(first)
         home_stream = self.home.stream()

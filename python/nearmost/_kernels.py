@@ -73,7 +73,7 @@ def compile_kernel(device: str, source: str, name: str, options: Sequence[str]) 
 
 def _number(name: str, value: Any) -> int | float | None:
     if isinstance(value, (int, np.integer, np.bool_)):
-        return integer(name, int(value))
+        return int(value) if 0 <= value < 2**64 else integer(name, value)
     return float(value) if isinstance(value, (float, np.floating)) else None
 
 

@@ -53,7 +53,8 @@ class Stream:
         return self
 
     def __exit__(self, *error: object) -> None:
-        _entered.streams.pop()
+        streams = _entered.streams
+        del streams[-1 - streams[::-1].index(self)]
 
     def __repr__(self) -> str:
         return f"<Stream of {self.device}>"

@@ -1,7 +1,10 @@
 // A device's memory: the limit, the policy and the figures.
 #include "backends/memory_pool.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
+#include <vector>
 
 #include "core/message.hpp"
 
@@ -148,6 +151,22 @@ void MemoryPool::note_copy(Direction direction, int64_t bytes, double seconds) {
   traffic.bytes += bytes;
   traffic.timed_bytes += seconds > 0 ? static_cast<double>(bytes) : 0;
   traffic.seconds += seconds;
+}
+
+void MemoryPool::guard_forks() {
+  static std::mutex list_mutex;
+  static auto* const guarded = new std::vector<std::mutex*>;
+  const auto lock_all = [] {
+    list_mutex.lock();
+    for (std::mutex* each : *guarded) each->lock();
+  };
+  const auto unlock_all = [] {
+    for (std::mutex* each : *guarded) each->unlock();
+    list_mutex.unlock();
+  };
+  [[maybe_unused]] static const int registered = pthread_atfork(lock_all, unlock_all, unlock_all);
+  const std::lock_guard lock(list_mutex);
+  guarded->push_back(&mutex_);
 }
 
 MemoryStats MemoryPool::stats() {

@@ -85,8 +85,8 @@ class MemoryPool {
   void note_copy(Direction direction, int64_t bytes, double seconds);
   MemoryStats stats();
 
-  /// Around a fork.
-  std::mutex& mutex() { return mutex_; }
+  /// Keeps a forked child from finding the pool locked. It must then last as long as the process.
+  void guard_forks();
 
  private:
   using Clock = std::chrono::steady_clock;

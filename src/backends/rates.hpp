@@ -1,6 +1,9 @@
 // How long a device takes over each kind of work. runtime/costs.cpp says how much a call has.
 #pragma once
 
+#include <algorithm>
+#include <optional>
+
 namespace nearmost {
 
 /// Amounts of work, or the seconds that one unit of each takes.
@@ -22,10 +25,15 @@ struct Work {
 
 /// Measured on one device of each back end, and scaled to the device's size and instructions.
 struct Rates {
-  Work seconds_each{};
-  double link = 0;           ///< bytes a second to or from the host
-  double start_seconds = 0;  ///< what is left of starting it
-  bool is_software = false;  ///< a GPU that the CPU plays
+  Work together{};              ///< the seconds of each unit, on the whole device
+  std::optional<Work> alone{};  ///< the same on one of its threads, which a small job takes
+  double link = 0;              ///< bytes a second to or from the host
+  double start_seconds = 0;     ///< what is left of starting it
+  bool is_software = false;     ///< a GPU that the CPU plays
+
+  double seconds(const Work& work) const {
+    return std::min(work.seconds(together), work.seconds(alone.value_or(together)));
+  }
 };
 
 }  // namespace nearmost

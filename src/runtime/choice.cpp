@@ -5,18 +5,30 @@
 #include <cstdlib>
 #include <set>
 
-#include "core/message.hpp"
-#include "nearmost/error.hpp"
-#include "runtime/devices.hpp"
-
 namespace nearmost {
 namespace {
 
+struct OpenScope {
+  const Using* owner;
+  std::string device;
+  int threads;
+};
+
+thread_local std::vector<OpenScope> open_scopes;
 thread_local std::string thread_device;
 // A name is never freed, so that a call reads it with no lock.
 std::atomic<const std::string*> process_device = nullptr;
 
 bool is_auto(std::string_view name) { return lower_case(name) == "auto"; }
+
+void apply_scopes() {
+  thread_device.clear();
+  thread_limit() = 0;
+  for (const OpenScope& scope : open_scopes) {
+    if (!scope.device.empty()) thread_device = scope.device;
+    if (scope.threads > 0) thread_limit() = scope.threads;
+  }
+}
 
 /// "auto", or a name that is known to select a device.
 std::string checked(std::string_view name) {
@@ -48,17 +60,17 @@ void set_default_device(std::string_view name) {
   process_device = name.empty() ? nullptr : &*names->insert(known).first;
 }
 
-Using::Using(std::string_view device, std::optional<int64_t> threads)
-    : device_before_(thread_device), threads_before_(thread_limit()) {
+Using::Using(std::string_view device, std::optional<int64_t> threads) {
   if (threads && *threads < 1)
     throw ValueError(message("threads is ", *threads, "; pass at least 1"));
-  if (!device.empty()) thread_device = checked(device);
-  if (threads) thread_limit() = static_cast<int>(std::min<int64_t>(*threads, INT32_MAX));
+  open_scopes.push_back({this, device.empty() ? "" : checked(device),
+                         static_cast<int>(std::min<int64_t>(threads.value_or(0), INT32_MAX))});
+  apply_scopes();
 }
 
 Using::~Using() {
-  thread_device = std::move(device_before_);
-  thread_limit() = threads_before_;
+  std::erase_if(open_scopes, [&](const OpenScope& scope) { return scope.owner == this; });
+  apply_scopes();
 }
 
 Backend* backend_asked_for(const CallOptions& options, Memory memory) {
@@ -77,15 +89,8 @@ Stats run_on_device(const CallOptions& options, const Job& job,
   };
   if (Backend* asked = backend_asked_for(options, job.memory)) return run(*asked, "");
   Backend& backend = job.may_repeat ? quickest_for(job.cost, job.memory) : backend_of(job.memory);
-  if (!job.may_repeat || backend.memory() == Memory::host()) return run(backend, "");
-  std::string reason;
-  try {
-    return run(backend, "");
-  } catch (const DeviceError& error) {
-    reason = message(backend.name(), " failed, so the CPU was used: ", error.what());
-  }
-  if (options.warn) options.warn(reason);
-  return run(backend_of(Memory::host()), reason);
+  if (!job.may_repeat) return run(backend, "");
+  return with_fallback(options, backend, run);
 }
 
 }  // namespace nearmost

@@ -3,8 +3,10 @@
 
 #include <functional>
 
+#include "core/message.hpp"
 #include "runtime/call.hpp"
 #include "runtime/costs.hpp"
+#include "runtime/devices.hpp"
 
 namespace nearmost {
 
@@ -19,6 +21,20 @@ struct Job {
 
 /// The device that the options name, or for host arrays the default one. Null for "auto".
 Backend* backend_asked_for(const CallOptions& options, Memory memory);
+
+/// Calls `run(backend, "")`, and if that GPU fails warns and calls `run(cpu, reason)`.
+template <class Run>
+auto with_fallback(const CallOptions& options, Backend& backend, const Run& run) {
+  std::string reason;
+  try {
+    return run(backend, reason);
+  } catch (const DeviceError& error) {
+    if (backend.memory() == Memory::host()) throw;
+    reason = message(backend.name(), " failed, so the CPU was used: ", error.what());
+  }
+  if (options.warn) options.warn(reason);
+  return run(backend_of(Memory::host()), reason);
+}
 
 /// Runs `work` on the device that the options ask for, and returns the figures. Under "auto" it
 /// may run twice: on a GPU that fails, and then on the CPU.

@@ -13,6 +13,9 @@ namespace {
 // What a pair or a row costs besides its columns, in columns.
 constexpr double kPairColumns = 32;
 constexpr double kRowColumns = 64;
+// Writing to pages of the host's that were never touched.
+constexpr double kFreshByteSeconds = 1.8e-10;
+constexpr double kCarrySteps = 14;
 
 double bytes_of(const Matrix& rows, double count) {
   return count * static_cast<double>(rows.width) * static_cast<double>(size_of(rows.dtype));
@@ -85,16 +88,16 @@ Estimate estimate(const Cost& cost, Memory memory, Backend& backend) {
   const Rates rates = backend.rates();
   Estimate estimate{
       backend.name(), rates.start_seconds, 0,
-      std::min(cost.work.seconds(rates.seconds_each),
-               cost.other_way ? cost.other_way->seconds(rates.seconds_each) : kInfinity)};
+      std::min(rates.seconds(cost.work), rates.seconds(cost.other_way.value_or(cost.work)))};
+  if (memory == Memory::host()) estimate.compute_seconds += cost.result_bytes * kFreshByteSeconds;
   if (backend.memory() == memory) return estimate;
 
-  // A copy passes through the host's memory twice.
   const Rates far = (memory == Memory::host() ? backend : backend_of(memory)).rates();
-  const double each =
-      std::max(1 / far.link, 2 * backend_of(Memory::host()).rates().seconds_each.streamed);
-  estimate.transfer_seconds =
-      (cost.input_bytes + cost.result_bytes) * each + 4 * far.seconds_each.steps;
+  // The host's threads carry each byte to a pinned buffer, one of them if there are few bytes.
+  const double bytes = cost.input_bytes + cost.result_bytes;
+  const double carrying =
+      backend_of(Memory::host()).rates().seconds({.steps = kCarrySteps, .streamed = bytes});
+  estimate.transfer_seconds = std::max(bytes / far.link, carrying);
   const int64_t room = backend.pool().limit().value_or(backend.traits().total_bytes);
   if (cost.input_bytes > static_cast<double>(room)) estimate.compute_seconds = kInfinity;
   return estimate;

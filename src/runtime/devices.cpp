@@ -55,7 +55,7 @@ DeviceInfo describe(const Backend& backend) {
 /// Higher is better. A software GPU comes after every other device.
 std::pair<bool, double> merit_of(const Backend& backend, Preference prefer) {
   const Rates rates = backend.rates();
-  const Work& each = rates.seconds_each;
+  const Work& each = rates.together;
   const Traits traits = backend.traits();
   const std::array merits{1 / each.sieved, static_cast<double>(traits.total_bytes),
                           1 / each.multiplied, each.multiplied};

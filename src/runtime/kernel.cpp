@@ -164,11 +164,15 @@ void Kernel::launch(std::span<const KernelArgument> arguments, const LaunchOptio
   if (options.shared < 0 || options.shared > signature.most_shared)
     throw ValueError(message("shared is ", options.shared, "; pass from 0 to ",
                              signature.most_shared, " bytes"));
+  if (options.stream.handle != nullptr && options.stream.device != state_->backend->memory().index)
+    throw ValueError(message("stream is one of cuda:", options.stream.device, " but ", name(),
+                             " was compiled for ", state_->backend->name()));
   std::vector<uint64_t> words;
   words.reserve(arguments.size());
   for (const KernelArgument& argument : arguments)
     words.push_back(std::visit(Binder(*state_, words.size()), argument));
   state_->program->launch(words, grid, block, options.shared, options.stream);
+  if (options.wait) state_->backend->open(options.stream, {})->wait();
 }
 
 Kernel compile(std::string_view device, std::string_view source, std::string_view name,

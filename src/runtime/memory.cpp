@@ -17,15 +17,12 @@ namespace {
 constexpr auto kPolicies =
     std::to_array<std::string_view>({"adaptive", "conservative", "aggressive"});
 
-Backend& home_for(const CallOptions& options, Memory memory) {
-  Backend* asked = backend_asked_for(options, memory);
-  if (asked != nullptr) return *asked;
-  return memory != Memory::host() ? backend_of(memory) : backend_named("auto");
-}
-
-Array allocate(Call& call, const Shape& shape, DType dtype) {
-  return {call.queue().allocate(bytes_of(shape, dtype), Use::kept), dtype, shape,
-          call.backend().memory()};
+/// Calls `make` for the device that an array should be on.
+Array make_at_home(const CallOptions& options, Memory memory,
+                   const std::function<Array(Backend&, const std::string& fallback)>& make) {
+  if (Backend* asked = backend_asked_for(options, memory)) return make(*asked, "");
+  return with_fallback(options,
+                       memory != Memory::host() ? backend_of(memory) : backend_named("auto"), make);
 }
 
 }  // namespace
@@ -49,30 +46,37 @@ void DeviceMemory::trim() { pool_->trim(); }
 Array empty(const Shape& shape, DType dtype, const CallOptions& options) {
   if (std::any_of(shape.begin(), shape.end(), [](int64_t length) { return length < 0; }))
     throw ValueError(message("shape is ", describe(shape), "; no length may be negative"));
-  Call call(home_for(options, Memory::host()), options, 0);
-  Array array = allocate(call, shape, dtype);
-  call.queue().wait();  // so that any stream may use it
-  return array;
+  return make_at_home(options, Memory::host(),
+                      [&](Backend& backend, const std::string& /*fallback*/) {
+                        const std::unique_ptr<Queue> queue = backend.open(options.stream, {});
+                        Array array(queue->allocate(bytes_of(shape, dtype), Use::kept), dtype,
+                                    shape, backend.memory());
+                        if (options.wait) queue->wait();
+                        return array;
+                      });
 }
 
 Array asarray(const ArrayView& array, const CallOptions& options) {
   const Input input = input_of("array", array);
-  Call call(home_for(options, array.memory), options, 1);
-  Array copied = allocate(call, array.shape, array.dtype);
-  copy_into(call, input, array.dtype, copied.data());
-  call.stats().path = "copy";
-  call.finish();
-  return copied;
+  return make_at_home(options, array.memory, [&](Backend& backend, const std::string& fallback) {
+    Call call(backend, options, 1);
+    Array copied(copy_of(call, input, array.dtype, Use::kept).owner, array.dtype, array.shape,
+                 backend.memory());
+    call.stats().path = "copy";
+    call.stats().fallback = fallback;
+    call.finish();
+    return copied;
+  });
 }
 
 void copy(const OutputView& to, const ArrayView& from, const CallOptions& options) {
   if (to.shape != from.shape) {
-    throw ValueError(message("to has shape ", describe(to.shape), " but from has shape ",
+    throw ValueError(message("to has shape ", describe(to.shape), " but source has shape ",
                              describe(from.shape), "; they must be equal"));
   }
   if (to.dtype != from.dtype) {
-    throw TypeError(message("to holds ", name_of(to.dtype), " but from holds ", name_of(from.dtype),
-                            "; they must be the same"));
+    throw TypeError(message("to holds ", name_of(to.dtype), " but source holds ",
+                            name_of(from.dtype), "; they must be the same"));
   }
   if (to.size() == 0) return;
   if (!input_of("to", to).is_dense() && to.dtype != result_type(to.dtype)) {
@@ -80,12 +84,12 @@ void copy(const OutputView& to, const ArrayView& from, const CallOptions& option
         "to is not contiguous, which only float32 and float64 may be; pass a contiguous array of ",
         name_of(to.dtype)));
   }
-  const Input input = input_of("from", from);
+  const Input input = input_of("source", from);
   Call call(backend_of(to.memory), options, 1, to.memory == from.memory && !options.wait);
   Output output(call, to.shape, to.dtype, to.memory, to);
   const Resident aside =
       may_overlap(to, from) ? copy_of(call, input, from.dtype, Use::scratch) : Resident{};
-  copy_into(call, aside.owner ? Input{"from", aside.matrix, to.memory} : input, from.dtype,
+  copy_into(call, aside.owner ? Input{"source", aside.matrix, to.memory} : input, from.dtype,
             output.data());
   output.deliver();
   call.stats().path = "copy";

@@ -79,8 +79,9 @@ TEST_F(Failures, OfKMeans) {
 }
 
 TEST_F(Failures, OfPairwise) {
+  const Rows wide = normal_rows(200, 300, 5);  // so that it is worth a transfer
   expect_right_or_refused([&](const CallOptions& call) {
-    return outcome_of(pairwise(data_.view(), queries_.view(), {.call = call}));
+    return outcome_of(pairwise(wide.view(), wide.view(), {.call = call}));
   });
 }
 

@@ -13,7 +13,7 @@ constexpr int64_t kMiB = int64_t{1} << 20;
 
 TEST_F(Runtime, PreferencesChooseAmongGpus) {
   other_.total_bytes *= 2;
-  other_.claimed.seconds_each = {.sieved = 1e-20, .multiplied = 1e-20};
+  other_.claimed.together = {.sieved = 1e-20, .multiplied = 1e-20};
   EXPECT_EQ(device("gpu").name, gpu_.name());
   EXPECT_EQ(device("cuda", Preference::most_compute).name, gpu_.name());
   EXPECT_EQ(device("gpu", Preference::most_memory).name, other_.name());

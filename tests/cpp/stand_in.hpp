@@ -135,7 +135,7 @@ class StandIn final : public Backend {
   explicit StandIn(int index) : index_(index) {}
 
   Script script;
-  Rates claimed{{.sieved = 1e-30, .multiplied = 1e-30}, 1e30};
+  Rates claimed{.together = {.sieved = 1e-30, .multiplied = 1e-30}, .link = 1e30};
   int64_t total_bytes = int64_t{1} << 32;
   int compiled = 0;
 

@@ -147,7 +147,7 @@ def test_cluster_writes_labels_centres_and_a_picture(run, tmp_path, device):
     np.testing.assert_array_equal(table.T, [np.arange(50), fit.labels, fit.distances])
     assert f"50 rows in 4 clusters on {device}" in done.stderr
 
-    (tmp_path / "data.npy").rename(tmp_path / "$x^$.npy")
+    np.save(tmp_path / "$x^$.npy", np.random.default_rng(0).integers(0, 4, (1500, 6)) * 0.1)
     done = run(f"cluster $x^$.npy -k 4 --seed 3 --device {device} -o fit.npz --plot fit.svg")
     assert (done.returncode, done.stdout) == (0, "")
     with np.load(tmp_path / "fit.npz") as saved:
@@ -199,8 +199,8 @@ def test_an_index_is_built_saved_and_searched(run, tmp_path, device, kind):
 
 
 def test_bench_times_every_device_and_draws_it(run, tmp_path):
-    (tmp_path / "data.npy").rename(tmp_path / "$x^$.npy")
+    np.save(tmp_path / "$x^$.npy", np.random.default_rng(0).integers(0, 4, (1500, 6)) * 0.1)
     done = run("bench $x^$.npy --plot speed.svg")
     assert done.returncode == 0
     assert done.stdout.count("agree") == 4 * len(nm.devices())
-    assert "$x^$.npy: 50 x 12 uint8" in (tmp_path / "speed.svg").read_text()
+    assert "$x^$.npy: 1,500 x 6 float64" in (tmp_path / "speed.svg").read_text()

@@ -54,6 +54,15 @@ def test_using_is_for_one_thread_and_the_default_for_all(device):
         nm.set_default_device(None)
 
 
+def test_scopes_may_end_in_any_order():
+    before, first, second = nm.default_device(), nm.using("cpu"), nm.using("cpu/portable")
+    first.__enter__(), second.__enter__()
+    first.__exit__(None, None, None)
+    assert nm.default_device() == "cpu/portable"
+    second.__exit__(None, None, None)
+    assert nm.default_device() == before
+
+
 @pytest.mark.parametrize(
     ("setting", "expected"), [("cpu/portable", "portable"), ("tpu", "NEARMOST_DEVICE is wrong")]
 )
@@ -97,6 +106,8 @@ def test_calls_on_arrays_stay_on_their_device(device):
     assert result.stats.upload_seconds == 0
     assert_exact(result, ROWS, ROWS)
     assert nm.kmeans(rows, 3).labels.shape == (300,)
+    one = nm.asarray([0.0, 3.0], device=device)
+    assert (float(nm.dot(one, one)), bool(nm.asarray([0.0], device=device))) == (9, False)
     nm.scale(rows, 2, out=rows)
     assert_close(np.from_dlpack(nm.asarray(rows, device="cpu")), 2 * ROWS)
 
@@ -118,7 +129,7 @@ def test_copies_that_overlap_or_do_not_fit():
     np.testing.assert_array_equal(values[1:], np.arange(99_999.0))
     with pytest.raises(ValueError, match="they must be equal"):
         nm.copy(np.empty(3), np.empty(4))
-    with pytest.raises(TypeError, match="float32 but from holds float64"):
+    with pytest.raises(TypeError, match="float32 but source holds float64"):
         nm.copy(np.empty(3, "f4"), np.empty(3))
     with pytest.raises(ValueError, match="no length may be negative"):
         nm.empty((2, -1))
@@ -141,6 +152,18 @@ def test_an_event_orders_two_streams(device, rng):
     assert end.is_done()
     assert end.seconds_since(start) > 0
     np.testing.assert_array_equal(copied.numpy(), 2 * host)
+
+
+def test_an_operation_on_one_stream_does_not_wait_for_another(gpu):
+    busy, other = nm.device(gpu).stream(), nm.device(gpu).stream()
+    source = "__global__ void spin(long n) { for (long t = clock64(); clock64() - t < n;); }"
+    spin, array = nm.device(gpu).compile(source, "spin"), nm.asarray(ROWS, device=gpu)
+    nm.relu(array)
+    spin(10**9, grid=1, block=1, stream=busy)
+    with other:
+        result = nm.relu(array)
+        np.testing.assert_array_equal(result.numpy(), ROWS)
+    assert not busy.record().is_done()
 
 
 def test_the_pool_counts_and_follows_its_policy(device, memory):

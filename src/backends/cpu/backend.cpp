@@ -57,15 +57,20 @@ class CpuBackend final : public Backend {
   }
 
   Rates rates() const override {
+    // Sixteen threads were 6.7 times as fast as one, and took long to wake.
+    constexpr double kScaling = 0.69;
     const double threads = thread_count();
-    const double vectors = std::min(target_.sieve_rate / 1e11, 1.0) * threads;
-    return {{.steps = 1e-6 + 2e-7 * threads,
-             .streamed = 1e-10 / std::min(threads, 10.0),
-             .encoded = 1e-9 / threads,
-             .sieved = 1 / (target_.sieve_rate * threads),
-             .multiplied = 2e-11 / vectors,
-             .measured = 1.5e-10 / vectors,
-             .ranked = 2e-7 / threads}};
+    const auto with = [&](double speed, double step) {
+      const double vectors = std::min(target_.sieve_rate / 1e11, 1.0) * speed;
+      return Work{.steps = step,
+                  .streamed = 2.3e-10 / speed,
+                  .encoded = 1.9e-9 / speed,
+                  .sieved = 0.8 / (target_.sieve_rate * speed),
+                  .multiplied = 1.7e-11 / vectors,
+                  .measured = 2.2e-10 / vectors,
+                  .ranked = 2.7e-7 / speed};
+    };
+    return {with(std::pow(threads, kScaling), 7e-6 * threads), with(1, 4e-6)};
   }
 
   DeviceInfo info() const override {
@@ -106,7 +111,10 @@ Buffer CpuQueue::allocate(int64_t bytes, Use use) {
 }
 
 void CpuQueue::copy(void* to, const void* from, int64_t bytes) {
-  copy_in_parallel(to, from, bytes, checkpoint_);
+  parallel(bytes, 0.1, [&](int64_t begin, int64_t end) {
+    std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin,
+                end - begin);
+  });
 }
 
 std::shared_ptr<Mark> CpuQueue::mark() { return std::make_shared<Moment>(); }

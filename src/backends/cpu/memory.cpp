@@ -1,7 +1,6 @@
 // The host's memory as a heap.
 #include "backends/cpu/memory.hpp"
 
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -92,9 +91,9 @@ void HostHeap::give_back(const Block& block) {
 
 MemoryPool& host_pool() {
   static MemoryPool* const pool = [] {
-    const auto unlock = [] { host_pool().mutex().unlock(); };
-    pthread_atfork([] { host_pool().mutex().lock(); }, unlock, unlock);
-    return new MemoryPool("cpu", std::make_unique<HostHeap>(), kUsualCache);
+    auto* made = new MemoryPool("cpu", std::make_unique<HostHeap>(), kUsualCache);
+    made->guard_forks();
+    return made;
   }();
   return *pool;
 }

@@ -192,16 +192,6 @@ class Pool {
 
 int thread_count() { return threads_for(Affinity()); }
 
-void copy_in_parallel(void* to, const void* from, int64_t bytes, const Checkpoint& checkpoint) {
-  parallel_for(
-      bytes, 0.1,
-      [&](int64_t begin, int64_t end) {
-        std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin,
-                    end - begin);
-      },
-      checkpoint);
-}
-
 void check_stop() {
   if (duty.job == nullptr) return;
   if (duty.job->has_failed) throw std::exception();  // never seen: the first exception is kept

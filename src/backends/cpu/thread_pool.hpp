@@ -21,8 +21,6 @@ using RangeTask = std::function<void(int64_t begin, int64_t end)>;
 void parallel_for(int64_t count, double item_nanoseconds, const RangeTask& task,
                   const Checkpoint& checkpoint);
 
-void copy_in_parallel(void* to, const void* from, int64_t bytes, const Checkpoint& checkpoint);
-
 /// For a task whose single items can be long: the same checkpoint, within one. On a helper it
 /// throws once the loop has ended.
 void check_stop();

@@ -55,15 +55,15 @@ class CudaBackend final : public Backend {
 
   Rates rates() const override {
     const double units = gpu_.multiprocessors;
-    return {{.steps = 1.5e-5,
-             .streamed = 5e-11 / units,
-             .encoded = 6e-10 / units,
-             .sieved = 1 / sieve_rate(),
-             .multiplied = 5e-12 / units,
-             .measured = 1e-10 / units,
-             .ranked = 3e-7 / units},
-            properties_.major >= 9 ? 4e10 : 2e10,
-            gpu_.heap->has_started() ? 0 : kLeastStartSeconds};
+    return {.together = {.steps = 1.7e-5,
+                         .streamed = 7.4e-11 / units,
+                         .encoded = 4e-10 / units,
+                         .sieved = 1.3 / sieve_rate(),
+                         .multiplied = 7e-12 / units,
+                         .measured = 2.1e-10 / units,
+                         .ranked = 1.6e-7 / units},
+            .link = properties_.major >= 9 ? 2e10 : 1.2e10,
+            .start_seconds = gpu_.heap->has_started() ? 0 : kLeastStartSeconds};
   }
 
   DeviceInfo info() const override {
@@ -129,10 +129,11 @@ void add_gpu(int index, Discovery& found) {
   constexpr int64_t kCacheParts = 16;
   auto heap = std::make_unique<DriverHeap>(index);
   Gpu gpu{index,      properties.multiProcessorCount, true, nullptr,
-          heap.get(), std::make_shared<Ferry>()};
+          heap.get(), std::make_shared<Ferry>(index)};
   gpu.pool =
       std::make_shared<MemoryPool>(message("cuda:", index), std::move(heap),
                                    static_cast<int64_t>(properties.totalGlobalMem) / kCacheParts);
+  gpu.pool->guard_forks();
 #ifdef NEARMOST_WGMMA
   if (properties.major == 9)
     found.backends.push_back(std::make_unique<CudaBackend>(gpu, properties));

@@ -9,13 +9,10 @@
 namespace nearmost::cuda {
 namespace {
 
-// Larger pieces cost less to hand out, and smaller ones start the copy engine sooner.
-constexpr int64_t kLargestPiece = int64_t{8} << 20;
-constexpr int64_t kPieces = 8;
-
-int64_t piece_for(int64_t bytes) {
-  return std::clamp(round_up(bytes / kPieces, 4096), Ferry::kLeastBytes / 2, kLargestPiece);
-}
+// Larger pieces take fewer calls of the driver, and smaller ones start the copy engine sooner.
+constexpr int64_t kLargestPiece = int64_t{2} << 20;
+constexpr int64_t kSmallestPiece = int64_t{256} << 10;
+constexpr double kByteNanoseconds = 0.1;
 
 /// No copy may still be running when a call ends, even by an exception.
 struct Finish {
@@ -26,52 +23,54 @@ struct Finish {
 }  // namespace
 
 void Ferry::start() {
-  if (stream_ == nullptr)
-    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "making a stream");
-  for (int i = 0; i < kBuffers; ++i) {
-    if (buffers_[i] == nullptr)
-      check(cudaMallocHost(&buffers_[i], kLargestPiece), "pinning memory");
-    if (done_[i] == nullptr)
-      check(cudaEventCreateWithFlags(&done_[i], cudaEventDisableTiming), "making an event");
+  const std::lock_guard lock(start_mutex_);
+  if (stream_ != nullptr) return;
+  if (berths_[0].buffer == nullptr)
+    check(cudaMallocHost(&berths_[0].buffer, berths_.size() * kLargestPiece), "pinning memory");
+  for (std::size_t i = 0; i < berths_.size(); ++i) {
+    berths_[i].buffer = berths_[0].buffer + i * kLargestPiece;
+    check(cudaEventCreateWithFlags(&berths_[i].done, cudaEventDisableTiming), "making an event");
   }
+  check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "making a stream");
 }
 
-void Ferry::upload(void* to, const void* from, int64_t bytes) {
-  const std::lock_guard lock(mutex_);
+void Ferry::carry_all(int64_t bytes, const Carry& carry) {
   start();
   const Finish finish{stream_};
-  const int64_t piece = piece_for(bytes);
-  for (int64_t first = 0; first < bytes; first += piece) {
-    const auto turn = first / piece % kBuffers;
-    const int64_t size = std::min(piece, bytes - first);
-    check(cudaEventSynchronize(done_[turn]), "copying");
-    cpu::copy_in_parallel(buffers_[turn], static_cast<const char*>(from) + first, size, {});
-    check(cudaMemcpyAsync(static_cast<char*>(to) + first, buffers_[turn], size,
-                          cudaMemcpyHostToDevice, stream_),
-          "copying");
-    check(cudaEventRecord(done_[turn], stream_), "copying");
-  }
+  const int64_t piece =
+      std::clamp(round_up(bytes / std::ssize(berths_), 4096), kSmallestPiece, kLargestPiece);
+  const auto carry_pieces = [&](int64_t begin, int64_t end) {
+    const OnDevice current(gpu_);
+    for (int64_t first = begin * piece; first < end * piece; first += piece) {
+      Berth& berth = berths_[turn_++ % berths_.size()];
+      const std::lock_guard lock(berth.mutex);
+      check(cudaEventSynchronize(berth.done), "copying");
+      carry(berth, first, std::min(piece, bytes - first));
+    }
+  };
+  cpu::parallel_for(divide_up(bytes, piece), kByteNanoseconds * static_cast<double>(piece),
+                    carry_pieces, {});
   check(cudaStreamSynchronize(stream_), "copying");
 }
 
+void Ferry::enqueue(Berth& berth, void* to, const void* from, int64_t size) {
+  check(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, stream_), "copying");
+  check(cudaEventRecord(berth.done, stream_), "copying");
+}
+
+void Ferry::upload(void* to, const void* from, int64_t bytes) {
+  carry_all(bytes, [&](Berth& berth, int64_t first, int64_t size) {
+    std::memcpy(berth.buffer, static_cast<const char*>(from) + first, size);
+    enqueue(berth, static_cast<char*>(to) + first, berth.buffer, size);
+  });
+}
+
 void Ferry::download(void* to, const void* from, int64_t bytes) {
-  const std::lock_guard lock(mutex_);
-  start();
-  const Finish finish{stream_};
-  const int64_t piece = piece_for(bytes);
-  for (int64_t first = 0, asked = 0; first < bytes; first += piece) {
-    for (; asked < std::min(first + kBuffers * piece, bytes); asked += piece) {
-      const auto turn = asked / piece % kBuffers;
-      check(cudaMemcpyAsync(buffers_[turn], static_cast<const char*>(from) + asked,
-                            std::min(piece, bytes - asked), cudaMemcpyDeviceToHost, stream_),
-            "copying");
-      check(cudaEventRecord(done_[turn], stream_), "copying");
-    }
-    const auto turn = first / piece % kBuffers;
-    check(cudaEventSynchronize(done_[turn]), "copying");
-    cpu::copy_in_parallel(static_cast<char*>(to) + first, buffers_[turn],
-                          std::min(piece, bytes - first), {});
-  }
+  carry_all(bytes, [&](Berth& berth, int64_t first, int64_t size) {
+    enqueue(berth, berth.buffer, static_cast<const char*>(from) + first, size);
+    check(cudaEventSynchronize(berth.done), "copying");
+    std::memcpy(static_cast<char*>(to) + first, berth.buffer, size);
+  });
 }
 
 }  // namespace nearmost::cuda

@@ -1,34 +1,49 @@
-// Large copies between a GPU and pageable memory, through pinned buffers. The host's threads fill
-// or empty one buffer while the GPU's copy engine works on another.
+// Large copies between a GPU and pageable memory, through pinned buffers. Each of the host's
+// threads fills or empties one while the GPU's copy engine works on the others.
 #pragma once
 
 #include <cuda_runtime.h>
 
+#include <array>
+#include <atomic>
+#include <functional>
 #include <mutex>
 
 #include "core/portable.hpp"
 
 namespace nearmost::cuda {
 
-/// One for each GPU, which is current when it is called. It is never destroyed.
+/// One for each GPU, safe for any number of threads. It is never destroyed.
 class Ferry {
  public:
   /// Below this the driver's own copy is as quick.
   static constexpr int64_t kLeastBytes = int64_t{1} << 20;
+
+  explicit Ferry(int gpu) : gpu_(gpu) {}
 
   /// Both run on a stream of their own, beside whatever else is queued, and have ended on return.
   void upload(void* to, const void* from, int64_t bytes);
   void download(void* to, const void* from, int64_t bytes);
 
  private:
-  static constexpr int kBuffers = 4;
+  struct Berth {
+    std::mutex mutex;
+    char* buffer = nullptr;
+    cudaEvent_t done = nullptr;  ///< of the last copy that used the buffer
+  };
+
+  /// Moves `size` bytes from `first` on, through a berth that is idle.
+  using Carry = std::function<void(Berth&, int64_t first, int64_t size)>;
 
   void start();
+  void carry_all(int64_t bytes, const Carry& carry);
+  void enqueue(Berth& berth, void* to, const void* from, int64_t size);
 
-  std::mutex mutex_;
+  int gpu_;
+  std::mutex start_mutex_;
   cudaStream_t stream_ = nullptr;
-  char* buffers_[kBuffers] = {};
-  cudaEvent_t done_[kBuffers] = {};
+  std::array<Berth, 16> berths_;
+  std::atomic<std::size_t> turn_ = 0;
 };
 
 }  // namespace nearmost::cuda

@@ -10,6 +10,7 @@ namespace {
 struct Place {
   int gpu;  ///< -1 for the host's memory
   bool is_pageable;
+  bool is_managed;  ///< so that the host may read it too
 };
 
 Place place_of(const void* address) {
@@ -17,7 +18,8 @@ Place place_of(const void* address) {
   check(cudaPointerGetAttributes(&attributes, address), "finding an array's GPU");
   const bool is_on_gpu =
       attributes.type == cudaMemoryTypeDevice || attributes.type == cudaMemoryTypeManaged;
-  return {is_on_gpu ? attributes.device : -1, attributes.type == cudaMemoryTypeUnregistered};
+  return {is_on_gpu ? attributes.device : -1, attributes.type == cudaMemoryTypeUnregistered,
+          attributes.type == cudaMemoryTypeManaged};
 }
 
 /// `copy` has ended on return. If it is large, nothing else was queued when it began.
@@ -38,7 +40,11 @@ void CudaQueue::copy(void* to, const void* from, int64_t bytes) {
   const auto enqueue = [&] {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
   };
-  if (target.gpu >= 0 && target.gpu == source.gpu) return enqueue();
+  if (target.gpu >= 0 && target.gpu == source.gpu) {
+    enqueue();
+    if (target.is_managed || source.is_managed) wait();
+    return;
+  }
   if (target.gpu >= 0 && source.gpu >= 0) {  // a plain copy cannot reach another GPU's pool
     check(cudaMemcpyPeerAsync(to, target.gpu, from, source.gpu, bytes, stream_), "copying");
     return wait();

@@ -59,8 +59,7 @@ class UserKernel final : public Program {
     std::vector<void*> addresses;
     for (uint64_t& word : words) addresses.push_back(&word);
     check_driver(launch_(function_, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared,
-                         static_cast<CUstream>(stream.device == gpu_ ? stream.handle : nullptr),
-                         addresses.data(), nullptr),
+                         static_cast<CUstream>(stream.handle), addresses.data(), nullptr),
                  "launching a kernel");
   }
 
