@@ -14,8 +14,10 @@ namespace {
 constexpr double kPairColumns = 32;
 constexpr double kRowColumns = 64;
 // Writing to pages of the host's that were never touched.
-constexpr double kFreshByteSeconds = 1.8e-10;
+constexpr double kFreshByteSeconds = 6.5e-11;
+// Of the host's, to wake its threads for a transfer, and of the GPU's.
 constexpr double kCarrySteps = 14;
+constexpr double kTransferSteps = 4;
 
 double bytes_of(const Matrix& rows, double count) {
   return count * static_cast<double>(rows.width) * static_cast<double>(size_of(rows.dtype));
@@ -37,7 +39,8 @@ Cost search_cost_of(const Matrix& rows, int64_t queries, int64_t k, Metric metri
   const double bytes = bytes_of(rows, count);
   const Work exhaustive{.steps = 4,
                         .streamed = bytes,
-                        .measured = terms * (metric == Metric::minkowski ? 32 : 1),
+                        .measured = asked * count * static_cast<double>(rows.width) *
+                                    (metric == Metric::minkowski ? 32 : 1),
                         .ranked = found};
   const Work sieve{.steps = 20,
                    .encoded = count * (columns + kRowColumns),
@@ -78,7 +81,8 @@ Cost pairs_cost_of(const Matrix& a, int64_t b_rows, Metric metric) {
   return {bytes,
           result,
           {.steps = 4,
-           .streamed = 2 * bytes + result,
+           .streamed = bytes + result,
+           .encoded = bytes / static_cast<double>(2 * size_of(a.dtype)),
            .multiplied = pairs * static_cast<double>(a.width) * tile_slowdown(a, metric)}};
 }
 
@@ -97,7 +101,9 @@ Estimate estimate(const Cost& cost, Memory memory, Backend& backend) {
   const double bytes = cost.input_bytes + cost.result_bytes;
   const double carrying =
       backend_of(Memory::host()).rates().seconds({.steps = kCarrySteps, .streamed = bytes});
-  estimate.transfer_seconds = std::max(bytes / far.link, carrying);
+  estimate.transfer_seconds = std::max(bytes / far.link, carrying) +
+
+                              kTransferSteps * far.together.steps;
   const int64_t room = backend.pool().limit().value_or(backend.traits().total_bytes);
   if (cost.input_bytes > static_cast<double>(room)) estimate.compute_seconds = kInfinity;
   return estimate;

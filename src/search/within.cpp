@@ -152,12 +152,12 @@ class Collector {
     find_(search_, queries);
     Call host(call_, backend_of(Memory::host()));
     call_.queue().wait();
-    const auto on_host = [&](const void* data, DType dtype) {
-      return borrow(host, {"results", {data, dtype, count, k, k}, call_.backend().memory()}, dtype,
-                    Use::scratch);
+    const auto on_host = [&](const Buffer& array, DType dtype) {
+      return borrow(host, {"results", {array.get(), dtype, count, k, k}, call_.backend().memory()},
+                    dtype, Use::scratch);
     };
-    keep(queries, on_host(distances.get(), dtype_of<Distance>()).matrix,
-         on_host(ids.get(), DType::int64).matrix, open);
+    keep(queries, on_host(distances, dtype_of<Distance>()).matrix,
+         on_host(ids, DType::int64).matrix, open);
   }
 
   void keep(const std::vector<int64_t>& queries, const Matrix& all_distances, const Matrix& all_ids,

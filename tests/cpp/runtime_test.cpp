@@ -25,7 +25,7 @@ TEST_F(Runtime, PreferencesChooseAmongGpus) {
 TEST_F(Runtime, AutoFollowsTheRecommendation) {
   const Rows data = normal_rows(500, 8, 1);
   const auto chosen = [&] {
-    const std::string advised = recommend("knn", {.rows = 500, .dim = 8}).device;
+    std::string advised = recommend("knn", {.rows = 500, .dim = 8}).device;
     EXPECT_EQ(knn(data.view()).stats.device, advised);
     return advised;
   };

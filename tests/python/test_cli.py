@@ -147,7 +147,7 @@ def test_cluster_writes_labels_centres_and_a_picture(run, tmp_path, device):
     np.testing.assert_array_equal(table.T, [np.arange(50), fit.labels, fit.distances])
     assert f"50 rows in 4 clusters on {device}" in done.stderr
 
-    np.save(tmp_path / "$x^$.npy", np.random.default_rng(0).integers(0, 4, (1500, 6)) * 0.1)
+    (tmp_path / "data.npy").rename(tmp_path / "$x^$.npy")
     done = run(f"cluster $x^$.npy -k 4 --seed 3 --device {device} -o fit.npz --plot fit.svg")
     assert (done.returncode, done.stdout) == (0, "")
     with np.load(tmp_path / "fit.npz") as saved:

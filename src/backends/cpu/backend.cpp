@@ -57,20 +57,20 @@ class CpuBackend final : public Backend {
   }
 
   Rates rates() const override {
-    // Sixteen threads were 6.7 times as fast as one, and took long to wake.
-    constexpr double kScaling = 0.69;
+    // Sixteen threads were 8.3 times as fast as one, and took long to wake.
+    constexpr double kScaling = 0.76;
     const double threads = thread_count();
     const auto with = [&](double speed, double step) {
       const double vectors = std::min(target_.sieve_rate / 1e11, 1.0) * speed;
       return Work{.steps = step,
-                  .streamed = 2.3e-10 / speed,
-                  .encoded = 1.9e-9 / speed,
-                  .sieved = 0.8 / (target_.sieve_rate * speed),
-                  .multiplied = 1.7e-11 / vectors,
-                  .measured = 2.2e-10 / vectors,
-                  .ranked = 2.7e-7 / speed};
+                  .streamed = 1.9e-10 / speed,
+                  .encoded = 2.3e-9 / speed,
+                  .sieved = 0.77 / (target_.sieve_rate * speed),
+                  .multiplied = 2.6e-11 / vectors,
+                  .measured = 3.3e-10 / vectors,
+                  .ranked = 2.8e-7 / speed};
     };
-    return {with(std::pow(threads, kScaling), 7e-6 * threads), with(1, 4e-6)};
+    return {with(std::pow(threads, kScaling), 6.3e-6 * threads), with(1, 2.2e-6)};
   }
 
   DeviceInfo info() const override {

@@ -55,14 +55,14 @@ class CudaBackend final : public Backend {
 
   Rates rates() const override {
     const double units = gpu_.multiprocessors;
-    return {.together = {.steps = 1.7e-5,
-                         .streamed = 7.4e-11 / units,
-                         .encoded = 4e-10 / units,
+    return {.together = {.steps = 1.5e-5,
+                         .streamed = 6.6e-11 / units,
+                         .encoded = 6.6e-10 / units,
                          .sieved = 1.3 / sieve_rate(),
-                         .multiplied = 7e-12 / units,
-                         .measured = 2.1e-10 / units,
-                         .ranked = 1.6e-7 / units},
-            .link = properties_.major >= 9 ? 2e10 : 1.2e10,
+                         .multiplied = 6.6e-12 / units,
+                         .measured = 2.2e-10 / units,
+                         .ranked = 2.9e-7 / units},
+            .link = properties_.major >= 9 ? 2.8e10 : 1.8e10,
             .start_seconds = gpu_.heap->has_started() ? 0 : kLeastStartSeconds};
   }
 

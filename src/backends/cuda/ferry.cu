@@ -3,6 +3,10 @@
 
 #include <algorithm>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "backends/cpu/thread_pool.hpp"
 #include "backends/cuda/queue.cuh"
 
@@ -13,6 +17,19 @@ namespace {
 constexpr int64_t kLargestPiece = int64_t{2} << 20;
 constexpr int64_t kSmallestPiece = int64_t{256} << 10;
 constexpr double kByteNanoseconds = 0.1;
+
+/// Writes past the caches, from which the copy engine would have to fetch the lines.
+void fill_buffer(char* buffer, const char* from, int64_t bytes) {
+  int64_t done = 0;
+#ifdef __SSE2__
+  for (; done + 16 <= bytes; done += 16) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(buffer + done),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done)));
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(buffer + done, from + done, bytes - done);
+}
 
 /// No copy may still be running when a call ends, even by an exception.
 struct Finish {
@@ -60,7 +77,7 @@ void Ferry::enqueue(Berth& berth, void* to, const void* from, int64_t size) {
 
 void Ferry::upload(void* to, const void* from, int64_t bytes) {
   carry_all(bytes, [&](Berth& berth, int64_t first, int64_t size) {
-    std::memcpy(berth.buffer, static_cast<const char*>(from) + first, size);
+    fill_buffer(berth.buffer, static_cast<const char*>(from) + first, size);
     enqueue(berth, static_cast<char*>(to) + first, berth.buffer, size);
   });
 }
