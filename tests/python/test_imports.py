@@ -167,10 +167,11 @@ def test_an_inner_product_graph_keeps_its_recall_through_a_removal(device, file,
     theirs.add_items(data, num_threads=1)
     theirs.save_index(file)
     ours = nm.load(file, metric="ip", device=device)
+    truth = data[:-1], np.arange(7999), queries, True, "dot"
+    before = recall_among(ours.search(queries, ef=64), data, ours.ids, *truth[2:])
     ours.remove(7999)
     ours.save(file)
-    best = np.argsort(-queries @ data[:-1].T)[:, None, :10]
-    theirs.set_ef(64)
-    found = theirs.knn_query(queries, 10)[0].astype("i8"), ours.search(queries, ef=64).ids
-    own, recall = ((ids[..., None] == best).any(-1).mean() for ids in found)
-    assert recall >= own - 0.01
+    assert recall_among(ours.search(queries), *truth) >= 0.95
+    walked = ours.search(queries, ef=64)
+    assert walked.stats.path == "graph"
+    assert recall_among(walked, *truth) >= before - 0.01 > 0.85
