@@ -141,6 +141,10 @@ Topology route_to(Call& call, const Matrix& rows, Formula formula, int degree, L
   topology.levels.push_back(std::move(lowest));
   if (rows.count == 0) return topology;
   topology.starts = cover(call, topology.levels[0], Random(0));
+  // Under dot the rows that win most queries are linked to by all and link to few, so a walk that
+  // enters among the others may never reach the right ones.
+  if (formula.metric == Metric::dot)
+    topology.starts = with_hubs(topology.levels[0], topology.starts);
   add_levels(call, rows, formula, degree, 0, rows.count, topology);
   return topology;
 }

@@ -157,7 +157,7 @@ def test_hnswlib_rows_that_replaced_deleted_ones(file):
     np.testing.assert_array_equal(ours.get([41, 43, 45, 47]), DATA[100:104])
 
 
-@pytest.mark.parametrize("longest", [1, 1000])
+@pytest.mark.parametrize("longest", [1, 30, 1000])
 def test_an_inner_product_graph_keeps_its_recall_through_a_removal(device, file, rng, longest):
     data = rng.standard_normal((8300, 32), "f4") * np.arange(1, 33, dtype="f4") ** -1.5
     data[:3] *= longest
@@ -168,10 +168,15 @@ def test_an_inner_product_graph_keeps_its_recall_through_a_removal(device, file,
     theirs.save_index(file)
     ours = nm.load(file, metric="ip", device=device)
     truth = data[:-1], np.arange(7999), queries, True, "dot"
-    before = recall_among(ours.search(queries, ef=64), data, ours.ids, *truth[2:])
+    best = np.argsort(-queries.astype("f8") @ data.T)[:, None, :10]
+    for ef in (200, 10, 64):
+        theirs.set_ef(ef)
+        least = (theirs.knn_query(queries, 10)[0].astype("i8")[..., None] == best).any(-1).mean()
+        before = recall_among(ours.search(queries, ef=ef), data, ours.ids, *truth[2:])
+        assert before >= least
     ours.remove(7999)
     ours.save(file)
     assert recall_among(ours.search(queries), *truth) >= 0.95
     walked = ours.search(queries, ef=64)
     assert walked.stats.path == "graph"
-    assert recall_among(walked, *truth) >= before - 0.01 > 0.85
+    assert recall_among(walked, *truth) >= max(before - 0.01, least)
