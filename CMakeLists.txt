@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(nearmost VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Exact vector search on GPUs and CPUs")
 
 set(NEARMOST_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO (if nvcc is found)")
+set(NEARMOST_OPENCL AUTO CACHE STRING "Build the OpenCL back end: ON, OFF, or AUTO (if its headers are found)")
+set(NEARMOST_WEBGPU AUTO CACHE STRING "Build the WebGPU back end: ON, OFF, or AUTO (if wgpu-native is found)")
 set(NEARMOST_CUDA_ARCHITECTURES "80;90a;80-ptx" CACHE STRING "GPU code to build; N-ptx serves newer chips")
 set(NEARMOST_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 option(NEARMOST_PYTHON "Build the Python extension" OFF)
@@ -30,6 +32,7 @@ function(nearmost_warnings target)
 endfunction()
 
 add_library(nearmost STATIC
+  src/backends/absent.cpp
   src/backends/memory_pool.cpp
   src/cluster/assigner.cpp
   src/cluster/costs.cpp
@@ -121,6 +124,7 @@ include(cmake/embed.cmake)
 include(cmake/headers.cmake)
 include(cmake/cpu.cmake)
 include(cmake/cuda.cmake)
+include(cmake/portable.cmake)
 include(cmake/install.cmake)
 
 if(NEARMOST_PYTHON)

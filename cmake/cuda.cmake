@@ -12,10 +12,10 @@ if(NEARMOST_CUDA STREQUAL "AUTO")
 endif()
 if(NOT NEARMOST_HAS_CUDA)
   message(STATUS "Building without CUDA")
-  target_sources(nearmost PRIVATE ${cuda}/absent.cpp)
   return()
 endif()
 
+set_property(SOURCE src/backends/absent.cpp APPEND PROPERTY COMPILE_DEFINITIONS NEARMOST_HAS_CUDA)
 enable_language(CUDA)
 find_package(CUDAToolkit 12 REQUIRED)
 # CMake 3.25.1, Debian 12's, does not know that nvcc has C++20.

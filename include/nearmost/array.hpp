@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -44,9 +45,10 @@ requires std::is_arithmetic_v<T> &&(sizeof(T) <= 8) constexpr DType dtype_of() {
   return is_signed ? DType::int64 : DType::uint64;
 }
 
-/// Where an array's bytes are.
+/// Where an array's bytes are. On OpenCL and WebGPU only nearmost's own arrays can be, and their
+/// addresses mean something to nearmost alone.
 struct Memory {
-  enum class Kind : std::uint8_t { host, cuda };
+  enum class Kind : std::uint8_t { host, cuda, opencl, webgpu };
 
   Kind kind = Kind::host;
   int index = 0;
@@ -55,6 +57,9 @@ struct Memory {
   static Memory cuda(int index = 0) { return {Kind::cuda, index}; }
   bool operator==(const Memory&) const = default;
 };
+
+/// That of its device: "cpu", "cuda:0".
+std::string name_of(Memory memory);
 
 using Shape = std::vector<std::int64_t>;
 

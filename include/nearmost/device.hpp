@@ -13,8 +13,8 @@
 namespace nearmost {
 
 struct DeviceInfo {
-  std::string name;     ///< "cpu", "cuda:0"
-  std::string backend;  ///< "cpu", "cuda"
+  std::string name;     ///< "cpu", "cuda:0", "opencl:0", "webgpu:0"
+  std::string backend;  ///< "cpu", "cuda", "opencl", "webgpu"
   std::string vendor;
   std::string model;
   std::string driver;
@@ -42,8 +42,9 @@ enum class Preference : std::uint8_t { fastest, most_memory, most_compute, low_p
 
 Preference parse_preference(std::string_view name);
 
-/// The device of that name, or the one preferred among those of a back end, among the GPUs ("gpu")
-/// or among all ("auto"). Throws DeviceError if there is none.
+/// The device of that name, or the one preferred among those of a back end, among those reached by
+/// "vulkan", "metal", "rocm" or "oneapi", among the GPUs ("gpu") or among all ("auto").
+/// Throws DeviceError if there is none.
 DeviceInfo device(std::string_view name, Preference prefer = Preference::fastest);
 
 /// Where this thread's calls run host arrays when they name no device: that of its innermost

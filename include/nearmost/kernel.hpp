@@ -35,7 +35,7 @@ class Kernel {
   const std::string& source() const;
   /// One of nearmost's own, which can be read but not launched.
   bool is_built_in() const;
-  /// Their types, as C++ writes them.
+  /// Their types, as its language writes them.
   std::vector<std::string> parameters() const;
 
   /// Checks the arguments and the shape, and enqueues the kernel.
@@ -45,7 +45,7 @@ class Kernel {
   std::shared_ptr<const KernelState> state_;
 };
 
-/// The `__global__` function `name` of CUDA C++ source; a template's instance may be named. The
+/// The kernel `name` of source in the device's language: CUDA C++, OpenCL C or WGSL. The
 /// same arguments give the same kernel, compiled once. Throws CompileError with the compiler's log.
 Kernel compile(std::string_view device, std::string_view source, std::string_view name,
                const std::vector<std::string>& compiler_options = {});

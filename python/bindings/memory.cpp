@@ -72,11 +72,7 @@ void bind_memory(nb::module_& module) {
       .def_prop_ro("dtype", [](const Held& array) { return name_of(array.dtype()); })
       .def_prop_ro("nbytes",
                    [](const Held& array) { return array.view().size() * size_of(array.dtype()); })
-      .def_prop_ro("gpu",
-                   [](const Held& array) {
-                     return array.memory() == Memory::host() ? std::nullopt
-                                                             : std::optional(array.memory().index);
-                   })
+      .def_prop_ro("device", [](const Held& array) { return name_of(array.memory()); })
       .def(
           "view",
           [](const Held& array) {

@@ -48,7 +48,7 @@ class Array:
 
     @property
     def device(self) -> str:
-        return _device_of(self._array.gpu)
+        return self._array.device
 
     def numpy(self) -> np.ndarray[Any, Any]:
         """A copy on the host; bfloat16 comes back as float32."""
@@ -63,12 +63,17 @@ class Array:
         return np.asarray(self.numpy(), dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
+        if not self._is_exportable():
+            return _DLPACK_HOST
         return tuple(self._array.exporter().__dlpack_device__())
 
     def __dlpack__(
         self, *, stream: Any = None, dl_device: Any = None, copy: bool | None = None, **options: Any
     ) -> Any:
-        to_host = dl_device == _DLPACK_HOST and self.device != "cpu" and copy is not False
+        if copy is False and not self._is_exportable():
+            raise BufferError(f"an array on {self.device} goes to other libraries only by a copy")
+        wants_host = dl_device == _DLPACK_HOST or not self._is_exportable()
+        to_host = wants_host and self.device != "cpu" and copy is not False
         array = _copied(self, "cpu" if to_host else self.device) if to_host or copy else self
         if stream != _DLPACK_NO_ORDER:
             array._framework().join()
@@ -103,15 +108,20 @@ class Array:
         call.run(_core.copy, (_core.View(bits, "bits", bfloat16=True), *call.views), None)
         return bits
 
+    def _is_exportable(self) -> bool:
+        """No other library can use an OpenCL or WebGPU buffer of nearmost's."""
+        return self.device.startswith(("cpu", "cuda"))
+
     def _framework(self) -> "_Own":
-        return _Own(self._array.gpu)
+        return _Own(self.device)
 
 
 class _Own(NumPy):
     frees_in_stream_order = True  # a free waits for the whole device
 
-    def __init__(self, gpu: int | None) -> None:
-        self._gpu = gpu
+    def __init__(self, device: str) -> None:
+        self._device = device
+        self._gpu = int(device.removeprefix("cuda:")) if device.startswith("cuda") else None
 
     def stream(self) -> Handle | None:
         return None if self._gpu is None else entered_handle(self._gpu) or (0, self._gpu)
@@ -120,13 +130,13 @@ class _Own(NumPy):
         return array._array.view()  # type: ignore[no-any-return]
 
     def join(self) -> None:
-        _core.synchronize(_device_of(self._gpu))
+        _core.synchronize(self._device)
 
     def claim(self, out: Any) -> None:
         pass
 
     def allocate(self, made: list[Any], shape: list[int], dtype: str) -> _core.View:
-        array = Call({"result": None}, self).run(_core.empty, (shape, dtype), _device_of(self._gpu))
+        array = Call({"result": None}, self).run(_core.empty, (shape, dtype), self._device)
         made.append(Array(array))
         return array.view()
 
@@ -165,10 +175,6 @@ def copy(to: Any, source: Any, *, stream: Stream | None = None) -> None:
 def _copied(array: Any, device: DeviceLike) -> Array:
     call = Call({"array": given("array", array)})
     return Array(call.run(_core.asarray, tuple(call.views), device))
-
-
-def _device_of(gpu: int | None) -> str:
-    return "cpu" if gpu is None else f"cuda:{gpu}"
 
 
 def _restore(values: Any, is_bfloat16: bool, device: str) -> Array:

@@ -57,7 +57,7 @@ class Array:
     shape: list[int]
     dtype: str
     nbytes: int
-    gpu: int | None
+    device: str
     def view(self) -> View: ...
     def exporter(self) -> Any: ...
 

@@ -214,6 +214,8 @@ class Backend {
 
   virtual std::string name() const = 0;
   virtual std::string variant() const = 0;
+  /// Another name by which it can be asked for, such as "vulkan".
+  virtual std::string route() const { return {}; }
   virtual Memory memory() const = 0;
   virtual Traits traits() const = 0;
   virtual Rates rates() const = 0;
@@ -223,7 +225,7 @@ class Backend {
 
   /// The device's, which its variants share.
   virtual MemoryPool& pool() const = 0;
-  /// Null where all work has run when its primitive returns.
+  /// Null where all of the device's work is in one order.
   virtual std::shared_ptr<void> make_stream() = 0;
   virtual void synchronize() = 0;
 
@@ -246,5 +248,7 @@ int& thread_limit();
 
 Discovery discover_cpu();
 Discovery discover_cuda();
+Discovery discover_opencl();
+Discovery discover_webgpu();
 
 }  // namespace nearmost

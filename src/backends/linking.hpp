@@ -32,6 +32,7 @@ struct Linking {
   /// for.
   const int64_t* found = nullptr;
   Selection nodes{};
+  int64_t node_count = 0;  ///< for the other phases, which take them all in order
 
   /// `lower(least, value)` is safe beside other threads, and returns what was there before.
   template <class Lower>
@@ -66,7 +67,7 @@ struct Linking {
     }
     for (int via = 0; via + 1 < length; ++via) {
       const uint32_t* onward = lists + int64_t{list[via]} * list_length;
-#ifndef __CUDA_ARCH__
+#ifdef NEARMOST_ON_CPU
       for (int i = 0; i < list_length && via + 4 < length; i += 16)
         __builtin_prefetch(lists + int64_t{list[via + 4]} * list_length + i);
 #endif

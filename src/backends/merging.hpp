@@ -6,14 +6,15 @@
 
 namespace nearmost {
 
-/// One search's results, dense.
+/// One search's results: [query][column], from `first` on among all searches'.
 struct Shard {
-  const double* distances;
-  const int64_t* ids;  ///< a negative one marks an unfilled place
+  int64_t first;
   int64_t columns;
 };
 
 struct Merging {
+  const double* distances = nullptr;
+  const int64_t* ids = nullptr;  ///< a negative one marks an unfilled place
   const Shard* shards = nullptr;
   int64_t shard_count = 0;
   int64_t queries = 0;
@@ -44,12 +45,13 @@ struct Merging {
   }
 
  private:
-  NEARMOST_SHARED static bool is_in_order(const Shard& shard, int64_t query) {
+  NEARMOST_SHARED bool is_in_order(const Shard& shard, int64_t query) const {
+    const int64_t first = shard.first + query * shard.columns;
     double last = -kInfinity;
-    for (int64_t place = query * shard.columns; place < (query + 1) * shard.columns; ++place) {
-      if (shard.ids[place] < 0) continue;
-      if (!(shard.distances[place] >= last)) return false;
-      last = shard.distances[place];
+    for (int64_t place = first; place < first + shard.columns; ++place) {
+      if (ids[place] < 0) continue;
+      if (!(distances[place] >= last)) return false;
+      last = distances[place];
     }
     return true;
   }
@@ -59,12 +61,12 @@ struct Merging {
     int64_t* taken = nullptr;
     for (int64_t i = 0; i < shard_count; ++i) {
       const Shard shard = shards[i];
-      const int64_t first = query * shard.columns;
+      const int64_t first = shard.first + query * shard.columns;
       int64_t& head = heads[query * shard_count + i];
-      while (head < shard.columns && shard.ids[first + head] < 0) ++head;
+      while (head < shard.columns && ids[first + head] < 0) ++head;
       if (head == shard.columns) continue;
-      const Neighbor neighbor{key_of(shard.distances[first + head], true),
-                              static_cast<uint64_t>(shard.ids[first + head])};
+      const Neighbor neighbor{key_of(distances[first + head], true),
+                              static_cast<uint64_t>(ids[first + head])};
       if (!(neighbor < least)) continue;
       least = neighbor;
       taken = &head;

@@ -25,7 +25,8 @@ struct Signature {
   LaunchAxes largest_grid{};
   LaunchAxes largest_block{};
   int64_t most_threads = 0;
-  int64_t most_shared = 0;  ///< dynamic bytes
+  int64_t most_shared = 0;                  ///< dynamic bytes
+  std::optional<LaunchAxes> fixed_block{};  ///< if the source says
 };
 
 class Program {
@@ -49,5 +50,7 @@ struct BuiltIn {
 /// Each is written by cmake/embed.cmake.
 std::span<const BuiltIn> built_in_cpu();
 std::span<const BuiltIn> built_in_cuda();
+std::span<const BuiltIn> built_in_portable();
+std::span<const BuiltIn> built_in_headers();
 
 }  // namespace nearmost

@@ -30,6 +30,8 @@ struct Rates {
   double link = 0;              ///< bytes a second to or from the host
   double start_seconds = 0;     ///< what is left of starting it
   bool is_software = false;     ///< a GPU that the CPU plays
+  bool is_integrated = false;
+  bool has_float64 = true;  ///< if not, it is not given float64 input
 
   double seconds(const Work& work) const {
     return std::min(work.seconds(together), work.seconds(alone.value_or(together)));

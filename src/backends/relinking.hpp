@@ -73,7 +73,7 @@ struct Relinking {
  private:
   NEARMOST_SHARED void collect(int64_t item, RelinkRoom& room) const {
     constexpr uint32_t kLastPlace = (1U << RelinkRoom::kSeenBits) - 1;
-    for (uint32_t& node : room.seen) node = kNoRow;
+    for (uint32_t place = 0; place <= kLastPlace; ++place) room.seen[place] = kNoRow;
     int count = 0;
     const auto add = [&](uint32_t node) {
       if (node == kNoRow || node == nodes[item] || count == RelinkRoom::kMostCandidates ||

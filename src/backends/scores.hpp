@@ -62,8 +62,9 @@ struct alignas(8) Scoring {
 struct Points {
   Matrix values;  ///< by number
   int64_t problems = 1;
-  int64_t count = 0;              ///< in each problem
-  const Frame* frames = nullptr;  ///< by problem
+  int64_t count = 0;                      ///< in each problem
+  const Frame* frames = nullptr;          ///< by problem
+  const double* frame_centres = nullptr;  ///< the allocation that their centres are in
   const int32_t* live = nullptr;  ///< by problem: how many centres take part. Null means all
   int8_t* codes = nullptr;        ///< by place, in the back end's own layout
   PointTerms* terms = nullptr;    ///< by place

@@ -67,7 +67,7 @@ Dataset make_dataset(Call& call, std::string_view name, const Resident& rows, in
   const OwnedFrames frames =
       choose_frames(call, rows.matrix, problems, data.formula.metric, Use::scratch);
   const auto on_device = call.upload(frames.frames);
-  data.rows = {rows.matrix, problems, count, on_device.get()};
+  data.rows = {rows.matrix, problems, count, on_device.get(), frames.centres.get()};
   data.range = inspected.range;
   data.weights.units = inspected.terms.get();
   data.owners = {rows.owner, inspected.terms, frames.centres, on_device};
@@ -134,7 +134,7 @@ Centres::Centres(Call& call, const Dataset& data, int64_t count)
 
 Centres::Centres(const Dataset& data, Resident values)
     : points_{values.matrix, data.rows.problems, values.matrix.count / data.rows.problems,
-              data.rows.frames},
+              data.rows.frames, data.rows.frame_centres},
       owner_(std::move(values.owner)) {}
 
 void Centres::copy_rows(Call& call, const Matrix& rows, const std::vector<int64_t>& sources) {

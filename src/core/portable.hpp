@@ -1,6 +1,7 @@
-// Small helpers for code that both the host compiler and nvcc build.
+// Small helpers for code that the host compiler, nvcc and backends/translator all read.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -12,6 +13,9 @@
 #else
 #define NEARMOST_EITHER_SIDE
 #define NEARMOST_SHARED inline __attribute__((always_inline))
+#endif
+#ifndef __CUDA_ARCH__
+#define NEARMOST_ON_CPU
 #endif
 
 namespace nearmost {
@@ -45,6 +49,8 @@ NEARMOST_SHARED int count_bits(uint32_t bits) {
   return __builtin_popcount(bits);
 #endif
 }
+
+inline int leading_zeros(uint64_t bits) { return std::countl_zero(bits); }
 
 /// Neither may be NaN. Unlike fmin and fmax, these are one instruction on every processor.
 template <class T>

@@ -36,8 +36,18 @@ std::vector<uint32_t> link_by(Call& call, const Matrix& rows, Formula formula, i
   for (const auto phase : {Linking::Phase::prune, Linking::Phase::offer, Linking::Phase::join}) {
     constexpr int64_t kLaunchNodes = int64_t{1} << 20;
     for (int64_t first = 0; first < rows.count; first += kLaunchNodes) {
-      call.queue().link({phase, first, std::min(kLaunchNodes, rows.count - first), length, degree,
-                         most_back, lists.get(), links.get(), offers.get()});
+      call.queue().link({phase,
+                         first,
+                         std::min(kLaunchNodes, rows.count - first),
+                         length,
+                         degree,
+                         most_back,
+                         lists.get(),
+                         links.get(),
+                         offers.get(),
+                         nullptr,
+                         {},
+                         rows.count});
       call.advance(0, 0.1);
     }
   }

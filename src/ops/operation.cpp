@@ -17,6 +17,7 @@ Job job_over(std::initializer_list<const ArrayView*> arrays) {
     bytes += static_cast<double>(array->size()) * static_cast<double>(size_of(array->dtype));
   }
   job.cost = streaming_cost_of(bytes);
+  job.cost.is_float64 = result_type((*arrays.begin())->dtype) == DType::float64;
   return job;
 }
 

@@ -87,10 +87,14 @@ Stats run_on_device(const CallOptions& options, const Job& job,
     work(call);
     return call.finish();
   };
-  if (Backend* asked = backend_asked_for(options, job.memory)) return run(*asked, "");
-  Backend& backend = job.may_repeat ? quickest_for(job.cost, job.memory) : backend_of(job.memory);
-  if (!job.may_repeat) return run(backend, "");
-  return with_fallback(options, backend, run);
+  if (Backend* asked = backend_asked_for(options, job.memory)) {
+    if (can_take(*asked, job.cost)) return run(*asked, "");
+    throw DeviceError(asked->name() +
+                      " has no float64; convert the arrays to float32, or use the CPU");
+  }
+  if (job.may_repeat) return with_fallback(options, quickest_for(job.cost, job.memory), run);
+  Backend& there = backend_of(job.memory);
+  return run(can_take(there, job.cost) ? there : backend_of(Memory::host()), "");
 }
 
 }  // namespace nearmost

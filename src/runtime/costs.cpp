@@ -23,8 +23,10 @@ double bytes_of(const Matrix& rows, double count) {
   return count * static_cast<double>(rows.width) * static_cast<double>(size_of(rows.dtype));
 }
 
+bool is_float64(const Matrix& rows) { return result_type(rows.dtype) == DType::float64; }
+
 double tile_slowdown(const Matrix& rows, Metric metric) {
-  const double wide = result_type(rows.dtype) == DType::float64 ? 2 : 1;
+  const double wide = is_float64(rows) ? 2 : 1;
   return wide * (is_product_metric(metric) ? 1 : (metric == Metric::minkowski ? 32 : 2));
 }
 
@@ -52,7 +54,7 @@ Cost search_cost_of(const Matrix& rows, int64_t queries, int64_t k, Metric metri
                     .multiplied = terms * tile_slowdown(rows, metric),
                     .ranked = 2 * found};
   return {bytes + bytes_of(rows, asked), 12 * asked * static_cast<double>(k), exhaustive,
-          is_product_metric(metric) ? sieve : direct};
+          is_product_metric(metric) ? sieve : direct, is_float64(rows)};
 }
 
 Cost index_cost_of(const Matrix& rows, Metric metric) {
@@ -71,7 +73,9 @@ Cost assignment_cost_of(const Matrix& rows, int64_t k, double passes) {
            .encoded = count * (columns + kRowColumns),
            .sieved = passes * count * static_cast<double>(round_up(k, kTileRows)) *
                      (columns + kRowColumns),
-           .ranked = passes * count / 8}};
+           .ranked = passes * count / 8},
+          {},
+          is_float64(rows)};
 }
 
 Cost pairs_cost_of(const Matrix& a, int64_t b_rows, Metric metric) {
@@ -83,7 +87,9 @@ Cost pairs_cost_of(const Matrix& a, int64_t b_rows, Metric metric) {
           {.steps = 4,
            .streamed = bytes + result,
            .encoded = bytes / static_cast<double>(2 * size_of(a.dtype)),
-           .multiplied = pairs * static_cast<double>(a.width) * tile_slowdown(a, metric)}};
+           .multiplied = pairs * static_cast<double>(a.width) * tile_slowdown(a, metric)},
+          {},
+          is_float64(a)};
 }
 
 Cost streaming_cost_of(double bytes) { return {bytes, 0, {.steps = 1, .streamed = bytes}}; }
@@ -94,6 +100,7 @@ Estimate estimate(const Cost& cost, Memory memory, Backend& backend) {
       backend.name(), rates.start_seconds, 0,
       std::min(rates.seconds(cost.work), rates.seconds(cost.other_way.value_or(cost.work)))};
   if (memory == Memory::host()) estimate.compute_seconds += cost.result_bytes * kFreshByteSeconds;
+  if (!can_take(backend, cost)) estimate.compute_seconds = kInfinity;
   if (backend.memory() == memory) return estimate;
 
   const Rates far = (memory == Memory::host() ? backend : backend_of(memory)).rates();
@@ -101,9 +108,8 @@ Estimate estimate(const Cost& cost, Memory memory, Backend& backend) {
   const double bytes = cost.input_bytes + cost.result_bytes;
   const double carrying =
       backend_of(Memory::host()).rates().seconds({.steps = kCarrySteps, .streamed = bytes});
-  estimate.transfer_seconds = std::max(bytes / far.link, carrying) +
-
-                              kTransferSteps * far.together.steps;
+  estimate.transfer_seconds =
+      std::max(bytes / far.link, carrying) + kTransferSteps * far.together.steps;
   const int64_t room = backend.pool().limit().value_or(backend.traits().total_bytes);
   if (cost.input_bytes > static_cast<double>(room)) estimate.compute_seconds = kInfinity;
   return estimate;
@@ -111,6 +117,7 @@ Estimate estimate(const Cost& cost, Memory memory, Backend& backend) {
 
 Backend& quickest_for(const Cost& cost, Memory memory) {
   Backend* quickest = &backend_of(memory);
+  if (!can_take(*quickest, cost)) return backend_of(Memory::host());
   if (memory != Memory::host()) return *quickest;
   double least = estimate(cost, memory, *quickest).seconds();
   for (Backend* gpu : least > kLeastStartSeconds ? gpus() : gpus_found_so_far()) {

@@ -14,6 +14,7 @@ struct Cost {
   double result_bytes = 0;
   Work work{};
   std::optional<Work> other_way{};  ///< a device takes the quicker
+  bool is_float64 = false;
 };
 
 /// Only the matrices' shapes and types are read.
@@ -26,6 +27,10 @@ Cost streaming_cost_of(double bytes);
 
 /// Nothing tells how soon k-means will converge, so it is planned for this many iterations.
 inline constexpr int64_t kExpectedIterations = 30;
+
+inline bool can_take(const Backend& backend, const Cost& cost) {
+  return !cost.is_float64 || backend.rates().has_float64;
+}
 
 /// For arrays that are in `memory`, where the results go too.
 Estimate estimate(const Cost& cost, Memory memory, Backend& backend);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <mutex>
 #include <string>
 
 #include "core/message.hpp"
@@ -13,76 +14,153 @@
 namespace nearmost {
 namespace {
 
-/// Other ways to reach a GPU, which a name may ask for.
-constexpr auto kUnbuilt =
-    std::to_array<std::string_view>({"opencl", "webgpu", "vulkan", "metal", "rocm", "oneapi"});
+/// One back end's devices. They are searched for once, when first needed, and outlive every index.
+class Family {
+ public:
+  constexpr Family(std::string_view name, Discovery (*discover)())
+      : name_(name), discover_(discover) {}
 
-std::atomic<const Discovery*> found_gpus = nullptr;
+  std::string_view name() const { return name_; }
+  bool is_searched() const { return found_ != nullptr; }
+  const Discovery* replace(const Discovery* found) { return found_.exchange(found); }
 
-// Each is searched for once, when first needed, and outlives every index.
-const Discovery& all_cpus() {
-  static const auto* found = new Discovery(discover_cpu());
-  return *found;
-}
+  const Discovery& found() {
+    if (!is_searched()) std::call_once(once_, [this] { found_ = new Discovery(discover_()); });
+    return *found_;
+  }
 
-const Discovery& all_gpus() {
-  if (const Discovery* known = found_gpus) return *known;
-  static const auto* found = new Discovery(discover_cuda());
-  found_gpus = found;
-  return *found;
-}
+  /// Each device's default variant.
+  std::vector<Backend*> devices() {
+    std::vector<Backend*> backends;
+    for (const auto& backend : found().backends) {
+      if (backends.empty() || backends.back()->memory() != backend->memory())
+        backends.push_back(backend.get());
+    }
+    return backends;
+  }
 
-std::string join(const std::vector<std::string>& names) {
+ private:
+  std::string_view name_;
+  Discovery (*discover_)();
+  std::once_flag once_;
+  std::atomic<const Discovery*> found_ = nullptr;
+};
+
+/// In the order of Memory::Kind.
+constinit Family families[] = {{"cpu", discover_cpu},
+                               {"cuda", discover_cuda},
+                               {"opencl", discover_opencl},
+                               {"webgpu", discover_webgpu}};
+constexpr std::span<Family> kGpuFamilies = std::span(families).subspan(1);
+
+/// A way to reach a GPU, which a name may ask for.
+struct Route {
+  std::string_view name;
+  Memory::Kind through;
+  std::string_view needs;
+};
+
+constexpr auto kRoutes = std::to_array<Route>(
+    {{"vulkan", Memory::Kind::webgpu, "a Vulkan driver"},
+     {"metal", Memory::Kind::webgpu, "Metal, which only macOS has"},
+     {"direct3d12", Memory::Kind::webgpu, "Direct3D 12, which only Windows has"},
+     {"rocm", Memory::Kind::opencl, "an AMD GPU with ROCm's OpenCL driver"},
+     {"oneapi", Memory::Kind::opencl, "an Intel device with oneAPI's OpenCL driver"}});
+
+Family& family_of(Memory::Kind kind) { return families[static_cast<int>(kind)]; }
+
+template <class Name>
+std::string join(const std::vector<Backend*>& backends, Name name) {
   std::string text;
-  for (const auto& name : names) text += (text.empty() ? "" : ", ") + name;
+  for (const Backend* each : backends) text += (text.empty() ? "" : ", ") + (each->*name)();
   return text;
 }
 
-std::vector<Backend*> variants_of(const std::string& name) {
+std::vector<Backend*> variants_of(const Backend& device) {
   std::vector<Backend*> variants;
-  for (const auto& backend : (name == "cpu" ? all_cpus() : all_gpus()).backends) {
-    if (backend->name() == name) variants.push_back(backend.get());
+  for (const auto& backend : family_of(device.memory().kind).found().backends) {
+    if (backend->memory() == device.memory()) variants.push_back(backend.get());
   }
   return variants;
 }
 
 DeviceInfo describe(const Backend& backend) {
   DeviceInfo info = backend.info();
-  for (const Backend* each : variants_of(info.name)) info.variants.push_back(each->variant());
+  for (const Backend* each : variants_of(backend)) info.variants.push_back(each->variant());
   return info;
 }
 
 /// Higher is better. A software GPU comes after every other device.
-std::pair<bool, double> merit_of(const Backend& backend, Preference prefer) {
+std::tuple<bool, bool, double> merit_of(const Backend& backend, Preference prefer) {
   const Rates rates = backend.rates();
   const Work& each = rates.together;
-  const Traits traits = backend.traits();
-  const std::array merits{1 / each.sieved, static_cast<double>(traits.total_bytes),
+  // Another back end may claim more of the same GPU than its maker's own does.
+  const bool is_favoured =
+      prefer == Preference::low_power
+          ? rates.is_integrated
+          : backend.memory().kind == Memory::Kind::cuda && prefer == Preference::most_memory;
+  const std::array merits{1 / each.sieved, static_cast<double>(backend.traits().total_bytes),
                           1 / each.multiplied, each.multiplied};
-  return {!rates.is_software, merits.at(static_cast<std::size_t>(prefer))};
+  return {!rates.is_software, is_favoured, merits.at(static_cast<std::size_t>(prefer))};
+}
+
+std::vector<Backend*> all_gpus() {
+  std::vector<Backend*> all;
+  for (Family& family : kGpuFamilies) {
+    for (Backend* backend : family.devices()) all.push_back(backend);
+  }
+  return all;
+}
+
+std::string why_no_gpu() {
+  std::string text;
+  for (Family& family : kGpuFamilies) {
+    const std::string software = join(family.devices(), &Backend::name);
+    text += (text.empty() ? "" : "; ") +
+            (software.empty() ? family.found().why_none : software + " runs on the CPU");
+  }
+  return text;
+}
+
+std::vector<Backend*> devices_on(const Route& route, const std::string& refusal) {
+  Family& family = family_of(route.through);
+  std::vector<Backend*> found = family.devices();
+  const std::string reason =
+      found.empty() ? family.found().why_none : "no device here is reached so";
+  std::erase_if(found, [&](const Backend* each) { return each->route() != route.name; });
+  if (found.empty()) throw DeviceError(message(refusal, reason, "; it needs ", route.needs));
+  return found;
 }
 
 /// The devices that a name, with no variant, stands for.
-std::vector<Backend*> candidates_for(std::string_view asked, const std::string& name) {
-  Backend* cpu = all_cpus().backends.front().get();
+std::vector<Backend*> candidates_for(std::string_view asked, const std::string& name,
+                                     Preference prefer) {
+  Backend* cpu = &backend_of(Memory::host());
   if (name == "cpu") return {cpu};
-  const std::string family = name.substr(0, name.find(':'));
-  const std::string start = message("device '", asked, "' is not available: ");
-  if (std::find(kUnbuilt.begin(), kUnbuilt.end(), family) != kUnbuilt.end())
-    throw DeviceError(message(start, "nearmost was built with no back end for ", family));
-  if (name != "gpu" && name != "auto" && family != "cuda")
-    throw ValueError(
-        message("device '", asked, "' is unknown; use auto, cpu, gpu, cuda or cuda:N"));
-
-  std::vector<Backend*> found = gpus();
-  if (name == "auto") found.insert(found.begin(), cpu);
-  if (found.empty()) throw DeviceError(start + all_gpus().why_none);
-  if (family == name) return found;
-  std::vector<std::string> names;
-  for (Backend* backend : found) {
-    if (names.emplace_back(backend->name()) == name) return {backend};
+  const std::string refusal = message("device '", asked, "' is not available: ");
+  if (name == "gpu" || name == "auto") {
+    std::vector<Backend*> found = prefer == Preference::fastest ? gpus() : all_gpus();
+    std::erase_if(found, [](const Backend* each) { return each->rates().is_software; });
+    if (name == "auto") found.insert(found.begin(), cpu);
+    if (found.empty()) throw DeviceError(refusal + why_no_gpu());
+    return found;
   }
-  throw DeviceError(message(start, "the GPUs here are ", join(names)));
+  for (const Route& route : kRoutes) {
+    if (route.name == name) return devices_on(route, refusal);
+  }
+  for (Family& family : kGpuFamilies) {
+    if (family.name() != name.substr(0, name.find(':'))) continue;
+    std::vector<Backend*> found = family.devices();
+    if (found.empty()) throw DeviceError(refusal + family.found().why_none);
+    if (family.name() == name) return found;
+    for (Backend* backend : found) {
+      if (backend->name() == name) return {backend};
+    }
+    throw DeviceError(message(refusal, "the GPUs here are ", join(found, &Backend::name)));
+  }
+  throw ValueError(message("device '", asked,
+                           "' is unknown; use auto, cpu, gpu, a back end (cuda, opencl, webgpu), a "
+                           "device such as cuda:0, or vulkan, metal, rocm or oneapi"));
 }
 
 }  // namespace
@@ -92,49 +170,60 @@ Preference parse_preference(std::string_view name) {
                                 std::array{"fastest", "most_memory", "most_compute", "low_power"});
 }
 
+std::string name_of(Memory memory) {
+  const std::string_view family = family_of(memory.kind).name();
+  return memory == Memory::host() ? std::string(family) : message(family, ":", memory.index);
+}
+
 Backend& backend_named(std::string_view name, Preference prefer) {
   const std::string lower = lower_case(name);
   const auto slash = lower.find('/');
-  const std::vector<Backend*> candidates = candidates_for(name, lower.substr(0, slash));
+  const std::vector<Backend*> candidates = candidates_for(name, lower.substr(0, slash), prefer);
   Backend& best = **std::max_element(
       candidates.begin(), candidates.end(),
       [&](Backend* a, Backend* b) { return merit_of(*a, prefer) < merit_of(*b, prefer); });
   if (slash == std::string::npos) return best;
-  std::vector<std::string> variants;
-  for (Backend* backend : variants_of(best.name())) {
-    if (variants.emplace_back(backend->variant()) == lower.substr(slash + 1)) return *backend;
+  const std::vector<Backend*> variants = variants_of(best);
+  for (Backend* backend : variants) {
+    if (backend->variant() == lower.substr(slash + 1)) return *backend;
   }
   throw DeviceError(message("device '", name, "' is not available: the variants of ", best.name(),
-                            " here are ", join(variants)));
+                            " here are ", join(variants, &Backend::variant)));
 }
 
 Backend& backend_of(Memory memory) {
-  if (memory == Memory::host()) return *all_cpus().backends.front();
-  for (const auto& backend : all_gpus().backends) {
+  for (const auto& backend : family_of(memory.kind).found().backends) {
     if (backend->memory() == memory) return *backend;
   }
-  return backend_named("cuda:" + std::to_string(memory.index));
+  return backend_named(name_of(memory));
 }
 
 std::vector<Backend*> gpus() {
-  std::vector<Backend*> backends;
-  for (const auto& backend : all_gpus().backends) {
-    if (backends.empty() || backends.back()->memory() != backend->memory())
-      backends.push_back(backend.get());
-  }
-  return backends;
+  const std::vector<Backend*> native = family_of(Memory::Kind::cuda).devices();
+  return native.empty() ? all_gpus() : native;
 }
 
 std::vector<Backend*> gpus_found_so_far() {
-  return found_gpus != nullptr ? gpus() : std::vector<Backend*>();
+  for (Family& family : kGpuFamilies) {
+    if (!family.is_searched()) return {};
+    if (family.name() == "cuda" && !family.devices().empty()) break;
+  }
+  return gpus();
 }
 
-StandInGpus::StandInGpus(const Discovery& found) : before_(found_gpus.exchange(&found)) {}
-StandInGpus::~StandInGpus() { found_gpus = before_; }
+StandInGpus::StandInGpus(const Discovery& found) {
+  static const Discovery none{{}, "it is left out of this test"};
+  for (Family& family : kGpuFamilies)
+    before_.push_back(family.replace(family.name() == "cuda" ? &found : &none));
+}
+
+StandInGpus::~StandInGpus() {
+  for (std::size_t i = 0; i < before_.size(); ++i) kGpuFamilies[i].replace(before_[i]);
+}
 
 std::vector<DeviceInfo> devices() {
   std::vector<DeviceInfo> infos{describe(backend_of(Memory::host()))};
-  for (const Backend* backend : gpus()) {
+  for (const Backend* backend : all_gpus()) {
     try {
       infos.push_back(describe(*backend));
     } catch (const DeviceError&) {
@@ -146,8 +235,12 @@ std::vector<DeviceInfo> devices() {
 }
 
 std::vector<AbsentBackend> absent_backends() {
-  if (all_gpus().backends.empty()) return {{"cuda", all_gpus().why_none}};
-  return {};
+  std::vector<AbsentBackend> absent;
+  for (Family& family : kGpuFamilies) {
+    if (family.devices().empty())
+      absent.push_back({std::string(family.name()), family.found().why_none});
+  }
+  return absent;
 }
 
 DeviceInfo device(std::string_view name, Preference prefer) {

@@ -12,7 +12,8 @@ Backend& backend_named(std::string_view name, Preference prefer = Preference::fa
 
 Backend& backend_of(Memory memory);
 
-/// Each GPU's default variant. The first call loads the drivers.
+/// The default variant of each GPU that "auto" considers: CUDA's, or where there are none the other
+/// back ends'. The first call loads their drivers.
 std::vector<Backend*> gpus();
 /// The same, but none if the drivers have not been loaded.
 std::vector<Backend*> gpus_found_so_far();
@@ -27,7 +28,7 @@ class StandInGpus {
   ~StandInGpus();
 
  private:
-  const Discovery* before_;
+  std::vector<const Discovery*> before_;
 };
 
 }  // namespace nearmost

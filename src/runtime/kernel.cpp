@@ -161,10 +161,16 @@ void Kernel::launch(std::span<const KernelArgument> arguments, const LaunchOptio
     throw ValueError(message("block is ", describe(options.block), "; ", name(),
                              " can have at most ", signature.most_threads, " threads in a block"));
   }
+  if (block != signature.fixed_block.value_or(block)) {
+    throw ValueError(
+        message("block is ", describe(options.block), " but the source of ", name(), " says ",
+                describe({signature.fixed_block->begin(), signature.fixed_block->end()})));
+  }
   if (options.shared < 0 || options.shared > signature.most_shared)
     throw ValueError(message("shared is ", options.shared, "; pass from 0 to ",
                              signature.most_shared, " bytes"));
-  if (options.stream.handle != nullptr && options.stream.device != state_->backend->memory().index)
+  if (options.stream.handle != nullptr &&
+      Memory::cuda(options.stream.device) != state_->backend->memory())
     throw ValueError(message("stream is one of cuda:", options.stream.device, " but ", name(),
                              " was compiled for ", state_->backend->name()));
   std::vector<uint64_t> words;

@@ -36,9 +36,13 @@ SearchResult merge(std::span<const ResultView> results, int64_t k, const CallOpt
   Shape shape = results[0].distances.shape;
   const Memory memory = results[0].distances.memory;
   DType dtype = DType::float32;
+  std::vector<Shard> shards;
+  int64_t places = 0;
   for (std::size_t place = 0; place < results.size(); ++place) {
     check_result(results[place], place, shape);
     dtype = result_type(dtype, results[place].distances.dtype);
+    shards.push_back({places, results[place].ids.shape.back()});
+    places += results[place].ids.size();
   }
   shape.back() = k;
   const int64_t queries = shape.size() == 2 ? shape[0] : 1;
@@ -47,22 +51,21 @@ SearchResult merge(std::span<const ResultView> results, int64_t k, const CallOpt
   merged.stats = run_on_device(options, {.memory = memory, .total = queries}, [&](Call& call) {
     Output distances(call, shape, dtype, memory);
     Output ids(call, shape, DType::int64, memory);
-    std::vector<Buffer> owners;
-    const auto load = [&](const ArrayView& array, DType as) {
-      return owners.emplace_back(copy_of(call, input_of("results", array), as, Use::scratch).owner)
-          .get();
-    };
-    std::vector<Shard> shards;
-    for (const ResultView& result : results) {
-      shards.push_back({static_cast<double*>(load(result.distances, DType::float64)),
-                        static_cast<int64_t*>(load(result.ids, DType::int64)),
-                        result.ids.shape.back()});
+    const auto all_distances = call.allocate<double>(places, Use::scratch);
+    const auto all_ids = call.allocate<int64_t>(places, Use::scratch);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      copy_into(call, input_of("results", results[i].distances), DType::float64,
+                all_distances.get() + shards[i].first);
+      copy_into(call, input_of("results", results[i].ids), DType::int64,
+                all_ids.get() + shards[i].first);
     }
     const int64_t lines = queries * std::ssize(shards);
     const auto heads = call.allocate<int64_t>(lines, Use::scratch);
     call.queue().fill(heads.get(), 0, lines * int64_t{sizeof(int64_t)});
     const auto status = call.make_status();
-    call.queue().merge({call.upload(shards).get(),
+    call.queue().merge({all_distances.get(),
+                        all_ids.get(),
+                        call.upload(shards).get(),
                         std::ssize(shards),
                         queries,
                         heads.get(),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 NO_GPU = pytest.mark.skip(reason=f"no GPU: {nm.absent_backends().get('cuda')}")
-ABSENT = [pytest.param("cuda", marks=NO_GPU)] if nm.absent_backends() else []
+ABSENT = [pytest.param("cuda", marks=NO_GPU)] if "cuda" in nm.absent_backends() else []
 DEVICES = [d.name for d in nm.devices()] + ABSENT
 VARIANTS = [f"{d.name}/{variant}" for d in nm.devices() for variant in d.variants] + ABSENT
 

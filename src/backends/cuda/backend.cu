@@ -63,7 +63,8 @@ class CudaBackend final : public Backend {
                          .measured = 2.2e-10 / units,
                          .ranked = 2.9e-7 / units},
             .link = properties_.major >= 9 ? 2.8e10 : 1.8e10,
-            .start_seconds = gpu_.heap->has_started() ? 0 : kLeastStartSeconds};
+            .start_seconds = gpu_.heap->has_started() ? 0 : kLeastStartSeconds,
+            .is_integrated = properties_.integrated != 0};
   }
 
   DeviceInfo info() const override {

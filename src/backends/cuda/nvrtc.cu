@@ -11,7 +11,7 @@
 #include <mutex>
 #include <utility>
 
-#define NVRTC(name) NEARMOST_FUNCTION_OF(library(), name)
+#define NVRTC(name) NEARMOST_FUNCTION_OF(library, name)
 
 namespace nearmost::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include "backends/cuda/nvrtc.hpp"
 #include "backends/cuda/queue.cuh"
 
-#define DRIVER(name) NEARMOST_FUNCTION_OF(driver(), name)
+#define DRIVER(name) NEARMOST_FUNCTION_OF(driver, name)
 
 namespace nearmost::cuda {
 namespace {

@@ -1,0 +1,97 @@
+// Launches built-in kernels.
+#include "backends/portable/launcher.hpp"
+
+#include <algorithm>
+
+#include "core/message.hpp"
+
+namespace nearmost::portable {
+
+using translator::Paging;
+using translator::Region;
+using translator::Space;
+
+Launcher::Translated& Launcher::translated_for(const translator::Request& request) {
+  std::list<Translated>& all = kernels_[{request.kernel, request.floats.has_float64}];
+  const auto known = std::find_if(all.begin(), all.end(), [&](const Translated& each) {
+    return each.translation.serves(request);
+  });
+  return known != all.end() ? *known : all.emplace_back(Translated{translate(request)});
+}
+
+std::vector<Launcher::Bound> Launcher::pages_of(const Region& region,
+                                                std::span<const std::byte> arguments) const {
+  std::vector<Bound> bound;
+  for (const int pointer : region.pointers) {
+    const uint64_t address = translator::Place{pointer, sizeof(void*)}.read(arguments);
+    auto tag =
+        static_cast<uint32_t>((address - offset_of(address)) >> driver_.hardware().page_bits);
+    for (const Page page : addresses_.pages_at(address)) {
+      if (std::none_of(bound.begin(), bound.end(), [&](Bound each) { return each.page == page; }))
+        bound.push_back({page, tag});
+      ++tag;
+    }
+  }
+  return bound;
+}
+
+Page Launcher::spare(bool may_change) {
+  Page& page = spares_[may_change ? 1 : 0];
+  if (page == nullptr) page = driver_.allocate(AddressSpace::size_for(1));
+  if (page == nullptr) throw OutOfMemory(driver_.hardware().info.model + " is out of memory");
+  return page;
+}
+
+void Launcher::launch(const translator::Request& request, int64_t groups) {
+  const Hardware& hardware = driver_.hardware();
+  Translated& kernel = translated_for(request);
+  const translator::Translation& translation = kernel.translation;
+
+  std::vector<std::vector<Bound>> regions;
+  std::vector<Page> changed;
+  int64_t buffers = 0;
+  for (const Region& region : translation.regions) {
+    const auto& own = regions.emplace_back(pages_of(region, request.arguments));
+    buffers += region.space == Space::device ? std::max<int64_t>(std::ssize(own), 1) : 0;
+    for (const Bound& each : own) {
+      if (region.narrowest_write > 0) changed.push_back(each.page);
+    }
+  }
+
+  std::vector<uint32_t> words{0, static_cast<uint32_t>(groups)};
+  for (const translator::Place& place : translation.words)
+    words.push_back(static_cast<uint32_t>(place.read(request.arguments)));
+  std::vector<Paging> paging(regions.size());
+  std::vector<Page> pages;
+  for (std::size_t i = 0; i < regions.size(); ++i) {
+    const Region& region = translation.regions[i];
+    if (region.space != Space::device) continue;
+    std::vector<Bound>& own = regions[i];
+    const bool may_change =
+        region.narrowest_write > 0 || std::any_of(own.begin(), own.end(), [&](Bound each) {
+          return std::count(changed.begin(), changed.end(), each.page) > 0;
+        });
+    if (own.empty() && buffers < hardware.most_buffers) own.push_back({spare(may_change), 0});
+    paging[i] = {static_cast<int>(own.size()), may_change};
+    for (const Bound& each : own) {
+      pages.push_back(each.page);
+      words.push_back(each.tag);
+    }
+  }
+  if (std::ssize(pages) > hardware.most_buffers) {
+    throw OutOfMemory(message(hardware.info.model, " gives a kernel at most ",
+                              hardware.most_buffers, " buffers of ",
+                              int64_t{1} << (hardware.page_bits - 20),
+                              " MiB, and these arrays take ", pages.size(), "; pass fewer rows"));
+  }
+
+  std::shared_ptr<void>& program = kernel.programs[paging];
+  if (!program) {
+    program = driver_.build(
+        spell(translation, driver_.language(), request.floats, paging, hardware.page_bits),
+        bindings_of(translation, paging));
+  }
+  driver_.dispatch(program.get(), pages, words, groups, request.threads);
+}
+
+}  // namespace nearmost::portable
