@@ -8,8 +8,9 @@ SOURCES = $(shell find include src python/bindings tests bench examples \
 NEON_TILE := src/backends/cpu/int8/neon.cpp
 
 BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libhwy-dev libxxhash-dev \
-                  dataset-fashion-mnist
-TEST_PACKAGES := libgtest-dev clang clang-format clang-tidy g++-aarch64-linux-gnu
+                  opencl-clhpp-headers dataset-fashion-mnist
+TEST_PACKAGES := libgtest-dev clang clang-format clang-tidy g++-aarch64-linux-gnu \
+                 ocl-icd-libopencl1 pocl-opencl-icd libvulkan1 mesa-vulkan-drivers
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 define need
 @missing=$$(for name in $(1); do \
@@ -50,7 +51,8 @@ format: test-tools
 
 # The build that the tests use: with CUDA wherever nvcc is, and with warnings as errors.
 release: test-tools
-	$(call install,build/release,-Ccmake.define.NEARMOST_TESTS=ON -Ccmake.define.NEARMOST_WERROR=ON)
+	$(call install,build/release,-Ccmake.define.NEARMOST_TESTS=ON -Ccmake.define.NEARMOST_WERROR=ON \
+	  -Ccmake.define.NEARMOST_OPENCL=ON)
 
 test-cpp: release
 	build/release/tests/cpp/nearmost_tests --gtest_brief=1
@@ -63,7 +65,7 @@ test-sanitize: test-tools
 	build/sanitize/tests/cpp/nearmost_tests --gtest_brief=1
 
 test-python: release
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n $(JOBS)
 
 test-threads: test-tools
 	$(call need,libclang-rt-dev)

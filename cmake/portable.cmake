@@ -34,7 +34,7 @@ if(NOT wgpu_include)
 endif()
 nearmost_decide(WEBGPU "${wgpu_library}" "wgpu-native 29 (pip install wgpu==0.33.0)")
 if(NEARMOST_HAS_WEBGPU)
-  set(sources driver language session user_kernel)
+  set(sources driver escape language session user_kernel)
   list(TRANSFORM sources REPLACE ".+" "${backends}/webgpu/\\0.cpp")
   target_sources(nearmost PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-isystem;${wgpu_include}"

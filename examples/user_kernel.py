@@ -12,7 +12,7 @@ __global__ void whiten(float* rows, const float* mean, const float* spread, long
 THREADS = 256
 
 host = np.random.default_rng(0).normal(5, np.arange(1, 65), (100_000, 64)).astype(np.float32)
-gpu = nm.device("gpu")
+gpu = nm.device("cuda")
 whiten = gpu.compile(SOURCE, "whiten")
 rows, mean, spread = (nm.asarray(array, device=gpu) for array in (host, host.mean(0), host.std(0)))
 

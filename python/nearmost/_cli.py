@@ -31,7 +31,7 @@ _PREVIEW_CLUSTERS = 10
 _UsageError: Any = typer.BadParameter.__base__
 
 _Device = Annotated[
-    str | None, typer.Option(help="cpu, gpu or cuda:N. By default NEARMOST_DEVICE, or auto.")
+    str | None, typer.Option(help="cpu, gpu, or a name from `devices`. By default auto.")
 ]
 
 app = typer.Typer(
@@ -242,7 +242,8 @@ def bench(
     rows = _read_rows(data) if data else _bench.built_in_rows()
     if rows.size == 0:
         raise ValueError(f"{data} has shape {rows.shape}; there is nothing to time")
-    found, tasks = nm.devices(), _bench.tasks_for(rows)
+    found = [each for each in nm.devices() if "software" not in each.features]
+    tasks = _bench.tasks_for(rows)
     timings: list[_bench.Timing] = []
     with progress_bar("Timing", transient=True) as progress:
         for done, task in enumerate(tasks):

@@ -39,10 +39,10 @@ class Device(Named):
         _core.synchronize(self.name)
 
     def compile(self, source: str, name: str, *, options: Sequence[str] = ()) -> Kernel:
-        """The `__global__` function `name` of CUDA C++ source. It is compiled only once.
+        """The kernel `name` of CUDA C++, OpenCL C or WGSL, by the device. It is compiled once.
 
         Args:
-            options: For NVRTC, such as "-DWIDTH=128".
+            options: For the compiler, such as "-DWIDTH=128"; for WGSL overrides, as "width=128".
         """
         return compile_kernel(self.name, source, name, options)
 
@@ -67,7 +67,10 @@ def devices() -> list[Device]:
 
 
 def device(name: Named | str = "auto", *, prefer: str = "fastest") -> Device:
-    """The device of that name, or the one preferred among "cuda", "gpu" or all ("auto").
+    """The device of that name, or the one preferred among several.
+
+    Those are a back end's ("cuda", "opencl", "webgpu"), those reached by "vulkan", "metal", "rocm"
+    or "oneapi", the GPUs ("gpu"), or all ("auto").
 
     Args:
         prefer: "fastest", "most_memory", "most_compute" or "low_power".

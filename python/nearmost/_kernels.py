@@ -67,7 +67,8 @@ def compile_kernel(device: str, source: str, name: str, options: Sequence[str]) 
     if isinstance(options, str):
         raise TypeError(f"options is {options!r}; pass a list of them")
     words = [text("an option", option) for option in options]
-    _load_packaged_nvrtc()
+    if device.startswith("cuda"):
+        _load_packaged_nvrtc()
     return Kernel(_core.compile(device, text("source", source), text("name", name), words))
 
 

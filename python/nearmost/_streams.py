@@ -32,7 +32,7 @@ class Stream:
 
     @property
     def handle(self) -> int:
-        """The `cudaStream_t`, for other libraries; 0 on the CPU."""
+        """The `cudaStream_t`, for other libraries; 0 but on CUDA."""
         return self._stream.handle
 
     def synchronize(self) -> None:

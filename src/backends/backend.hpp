@@ -51,6 +51,10 @@ struct Traits {
   int64_t walkers;         ///< walks at a time
   int64_t most_breadth;    ///< how many of them one query can use
   double walk_rate;        ///< bytes of rows a second, for each, roughly
+  int64_t widest_tile = INT64_MAX;  ///< wider rows are measured pair by pair
+  /// If not, float32 arithmetic may take numbers below the normal ones for 0, and misround
+  /// quotients.
+  bool has_exact_float32 = true;
 };
 
 struct Conversion {

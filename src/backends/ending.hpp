@@ -74,7 +74,7 @@ class Ender {
   NEARMOST_SHARED Real operator()(Real sum, Real totals) const {
     using Kind = Ending::Kind;
     if constexpr (Form == Kind::ratio)
-      return sum == 0 ? 0 : (sum >= totals ? 1 : 2 * sum / (totals + sum));
+      return sum == 0 ? 0 : (sum >= totals ? 1 : smaller(2 * sum / (totals + sum), Real{1}));
     const Real part =
         Form == Kind::power_root ? sum : of_sum_ * sum + (of_totals_ * totals + constant_);
     bool is_trusted =

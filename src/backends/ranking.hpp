@@ -17,7 +17,7 @@ template <class Real>
 NEARMOST_SHARED KeyFor<Real> rank_key(Real score, bool largest) {
   using Key = KeyFor<Real>;
   constexpr Key kSign = Key{1} << (8 * sizeof(Key) - 1);
-  const auto bits = from_bits<Key>(score + Real{0});
+  const auto bits = score == 0 ? Key{0} : from_bits<Key>(score);
   const Key rising = std::isnan(score) ? ~Key{0} : ((bits & kSign) != 0 ? ~bits : bits | kSign);
   return largest ? ~rising : rising;
 }

@@ -60,6 +60,8 @@ NEARMOST_SHARED double finish(Metric metric, const Sums& sums) {
   return distance < 0 ? 0 : (distance > 2 ? 2 : distance);
 }
 
+NEARMOST_SHARED bool is_finite(double value) { return fabs(value) <= kLargestDouble; }
+
 /// Whether a sum of squares is so far from overflow and underflow that two can be multiplied.
 NEARMOST_SHARED bool is_moderate(double squares) { return squares > 0x1p-500 && squares < 0x1p500; }
 
@@ -102,13 +104,10 @@ NEARMOST_SHARED double minkowski_distance(double p, double greatest, const Q* qu
 }
 
 /// The distance of a pair whose plain sums are not sound, computed on scaled values. NaN if a
-/// value is not finite.
-template <class Q, class T>
-NEARMOST_SHARED double rescaled_distance(Metric metric, const Q* query, const T* row,
-                                         int64_t width) {
-  if (!all_within(query, width, kLargestDouble) || !all_within(row, width, kLargestDouble))
-    return kNotANumber;
-
+/// value is not finite. A crew shares the columns.
+template <class Q, class T, class Crew>
+NEARMOST_SHARED double rescaled_distance(Metric metric, const Q* query, const T* row, int64_t width,
+                                         const Crew& crew) {
   // The euclidean metrics scale the difference, as a query against zero.
   const bool euclidean = is_euclidean(metric);
   const auto row_at = [&](int64_t column) -> double {
@@ -120,10 +119,15 @@ NEARMOST_SHARED double rescaled_distance(Metric metric, const Q* query, const T*
   };
   double query_peak = 0;
   double row_peak = 0;
-  for (int64_t column = 0; column < width; ++column) {
+  int is_bad = 0;
+  for (int64_t column = crew.member(); column < width; column += crew.size()) {
     query_peak = fmax(query_peak, fabs(query_at(column)));
     row_peak = fmax(row_peak, fabs(row_at(column)));
+    is_bad |= is_finite(value_of(query[column])) && is_finite(value_of(row[column])) ? 0 : 1;
   }
+  query_peak = crew.most(query_peak);
+  row_peak = crew.most(row_peak);
+  if (crew.most(is_bad) != 0) return kNotANumber;
   if (euclidean || metric == Metric::jaccard) query_peak = row_peak = fmax(query_peak, row_peak);
   if (query_peak > kLargestDouble) return kInfinity;
   if (query_peak == 0 || row_peak == 0) return finish(metric, {});
@@ -131,14 +135,16 @@ NEARMOST_SHARED double rescaled_distance(Metric metric, const Q* query, const T*
   const int query_power = ilogb(query_peak);
   const int row_power = ilogb(row_peak);
   Sums sums;
-  for (int64_t start = 0; start < width; start += kSumColumns) {
+  const int64_t chain = crew.size() * kSumColumns;
+  for (int64_t start = crew.member(); start < width; start += chain) {
     Sums part;
-    for (int64_t column = start; column < width && column < start + kSumColumns; ++column) {
+    for (int64_t column = start; column < width && column < start + chain; column += crew.size()) {
       accumulate(metric, scalbn(query_at(column), -query_power), scalbn(row_at(column), -row_power),
                  part);
     }
     join(metric, part, sums);
   }
+  sums = {crew.sum(sums.cross), crew.sum(sums.query), crew.sum(sums.row)};
   if (metric == Metric::cosine || metric == Metric::jaccard) return finish(metric, sums);
   return scalbn(finish(metric, sums), query_power + (metric == Metric::euclidean ? 0 : row_power));
 }

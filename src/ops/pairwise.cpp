@@ -39,7 +39,7 @@ Job job_for(Job job, const Matrix& a, const Matrix& b, Metric metric) {
 
 bool wants_tiles(const Call& call, Metric metric, const Matrix& a, const Matrix& b) {
   return terms_of(a, b) > kTinyJob &&
-         !suits_pairs(metric, std::min(a.count, b.count), call.traits());
+         !suits_pairs(metric, std::min(a.count, b.count), a.width, call.traits());
 }
 
 }  // namespace
@@ -102,7 +102,7 @@ Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b,
                  .b = {b_rows.matrix, b_facts.terms.get()},
                  .formula = formula,
                  .is_symmetric = !b && a.shape.size() == 2,
-                 .route = has_tiles ? route_for(question) : Route{}},
+                 .route = has_tiles ? route_for(question, call.traits()) : Route{}},
                 output);
     result = output.deliver();
   });
@@ -165,7 +165,7 @@ Array matmul(const ArrayView& a, const ArrayView& b, const MatmulOptions& option
                        .formula = question.formula,
                        .sign = -1,
                        .only_enqueues = true,
-                       .route = has_tiles ? route_for(question) : Route{}},
+                       .route = has_tiles ? route_for(question, call.traits()) : Route{}},
                       output);
         }
         result = output.deliver();

@@ -156,15 +156,17 @@ std::array<Inspected, 2> inspect(Call& call, std::span<const NamedRows> matrices
   return inspected;
 }
 
-Route route_for(const RouteQuestion& question) {
+Route route_for(const RouteQuestion& question, const Traits& traits) {
   const Metric metric = question.formula.metric;
   const bool is_float64 = question.float64_entries;
   const auto plain = [](Step step, bool float64_sums, Form form = Form::linear) {
     return Route{Method{.step = step, .float64_sums = float64_sums, .ending = {.kind = form}}, {}};
   };
-  // These can only overflow where the result does.
-  if (metric == Metric::manhattan) return plain(Step::absolute, is_float64);
-  if (metric == Metric::chebyshev) return plain(Step::largest, is_float64);
+  // These can only overflow where the result does, and underflow where a device drops tiny numbers.
+  const bool is_wide =
+      is_float64 || (!traits.has_exact_float32 && question.range.smallest < 0x1p-100);
+  if (metric == Metric::manhattan) return plain(Step::absolute, is_wide);
+  if (metric == Metric::chebyshev) return plain(Step::largest, is_wide);
   if (metric == Metric::hamming) return plain(Step::unequal, is_float64);
   if (is_bit_metric(metric))
     return plain(Step::bits, false, metric == Metric::bit_jaccard ? Form::ratio : Form::linear);
@@ -178,7 +180,8 @@ Route route_for(const RouteQuestion& question) {
   return euclidean_route(question, float64_sums);
 }
 
-bool suits_pairs(Metric metric, int64_t fewer_rows, const Traits& traits) {
+bool suits_pairs(Metric metric, int64_t fewer_rows, int64_t width, const Traits& traits) {
+  if (width > traits.widest_tile) return true;
   return fewer_rows <= traits.few_rows && metric != Metric::minkowski && !is_bit_metric(metric);
 }
 

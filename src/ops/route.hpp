@@ -65,10 +65,10 @@ struct RouteQuestion {
   double sign = 1;  ///< by which a dot distance is multiplied
 };
 
-Route route_for(const RouteQuestion& question);
+Route route_for(const RouteQuestion& question, const Traits& traits);
 
 /// Whether so few rows on one side are quicker measured pair by pair than in tiles.
-bool suits_pairs(Metric metric, int64_t fewer_rows, const Traits& traits);
+bool suits_pairs(Metric metric, int64_t fewer_rows, int64_t width, const Traits& traits);
 
 /// Roughly how many of the sieve's multiply-adds one column of a pair costs in a search.
 double search_cost(Metric metric);

@@ -77,10 +77,16 @@ Queue& Output::target_queue() {
 }
 
 /// A GPU's array is written on its own stream.
-void Output::download(const RowCopy& copy) {
+void Output::download(RowCopy copy) {
   call_.queue().wait();
   const Stopwatch stopwatch;
   Queue& mover = target_.memory == Memory::host() ? call_.queue() : target_queue();
+  Buffer passing;
+  if (!can_copy_between(target_.memory, call_.backend().memory())) {
+    passing = call_.open(Memory::host())->allocate(copy.rows * copy.row_bytes, Use::kept);
+    move_bytes(call_, call_.queue(), passing.get(), copy.from, copy.rows * copy.row_bytes);
+    copy.from = passing.get();
+  }
   if (copy.rows == 1) {
     move_bytes(call_, mover, copy.to, copy.from, copy.row_bytes);
   } else {

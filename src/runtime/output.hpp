@@ -35,7 +35,7 @@ class Output {
  private:
   void* target_data() const { return const_cast<void*>(target_.matrix.data); }
   Queue& target_queue();
-  void download(const RowCopy& copy);
+  void download(RowCopy copy);
   void scatter(const void* dense, const Input& to);
 
   Call& call_;

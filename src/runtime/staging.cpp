@@ -83,6 +83,13 @@ void copy_into(Call& call, const Input& input, DType dtype, void* to) {
   const int64_t bytes = bytes_of({from.count, from.width}, dtype);
   if (bytes == 0) return;
 
+  if (!can_copy_between(input.memory, call.backend().memory())) {
+    Call host(call, backend_of(Memory::host()));
+    const Resident passing = copy_of(host, input, dtype, Use::scratch);
+    call.stats().upload_seconds += host.stats().upload_seconds;
+    return copy_into(call, {input.name, passing.matrix, Memory::host()}, dtype, to);
+  }
+
   const Stopwatch stopwatch;
   const bool is_here = input.memory == call.backend().memory();
   const std::unique_ptr<Queue> other = is_here ? nullptr : call.open(input.memory);

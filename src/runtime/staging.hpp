@@ -38,4 +38,10 @@ Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numb
 void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes,
                 decltype(&Queue::copy) move = &Queue::copy);
 
+/// If not, bytes pass through the host.
+inline bool can_copy_between(Memory a, Memory b) {
+  return a == b || a == Memory::host() || b == Memory::host() ||
+         (a.kind == Memory::Kind::cuda && b.kind == a.kind);
+}
+
 }  // namespace nearmost

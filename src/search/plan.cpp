@@ -69,7 +69,7 @@ Path choose_path(Path asked, const Problem& problem, const Traits& traits, bool 
                                "; use auto, direct or exhaustive"));
     }
     if (asked != Path::automatic) return asked;
-    return suits_pairs(problem.metric, problem.queries, traits) ? Path::exhaustive : Path::direct;
+    return path_without_sieve(problem, traits);
   }
   if (problem.width > kWidestEncoded) return Path::exhaustive;
   if (asked != Path::automatic) return asked;
@@ -77,7 +77,8 @@ Path choose_path(Path asked, const Problem& problem, const Traits& traits, bool 
 }
 
 Path path_without_sieve(const Problem& problem, const Traits& traits) {
-  return suits_pairs(problem.metric, problem.queries, traits) ? Path::exhaustive : Path::direct;
+  return suits_pairs(problem.metric, problem.queries, problem.width, traits) ? Path::exhaustive
+                                                                             : Path::direct;
 }
 
 Plan plan_for(Path path, const Problem& problem, const Traits& traits) {

@@ -62,11 +62,14 @@ class Sweep {
   void sift(const Segment& segment) {
     const Side rows{segment.view.rows, segment.inspected.terms.get()};
     const Route route = route_for({batch_.formula, rows.rows.width, batch_.float64_result,
-                                   queries_.facts.range.with(segment.inspected.range)});
+                                   queries_.facts.range.with(segment.inspected.range)},
+                                  call_.traits());
     if (!route.tiles) return measure_all(segment.view);
     // float32 holds these counts, and rounds their ratio as `measure` does.
-    const bool is_exact = (route.tiles->step == Step::bits || route.tiles->step == Step::unequal) &&
-                          rows.rows.width <= 1 << 19;
+    const bool is_exact =
+        (route.tiles->step == Step::bits || route.tiles->step == Step::unequal) &&
+        rows.rows.width <= 1 << 19 &&
+        (call_.traits().has_exact_float32 || batch_.formula.metric != Metric::bit_jaccard);
     const Side queries = Side{queries_.rows, queries_.facts.terms.get()}.slice(
         batch_.queries.listed != nullptr ? 0 : batch_.queries.first, batch_.queries.count);
     int64_t row = 0;

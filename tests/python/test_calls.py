@@ -13,6 +13,7 @@ import nearmost as nm
 import numpy as np
 import pytest
 from oracle import assert_exact, assert_same_bits
+from places import is_slow
 
 
 def run_python(code, **environment):
@@ -35,8 +36,9 @@ def test_stats_are_measured(device, rng):
     assert (stats.upload_seconds > 0) == (stats.download_seconds > 0) == (device != "cpu")
 
 
+@pytest.mark.large
 def test_progress_rises_to_the_total(device, rng, capsys):
-    data = rng.standard_normal((30_000 if device == "cpu" else 200_000, 64), np.float32)
+    data = rng.standard_normal((30_000 if is_slow(device) else 200_000, 64), np.float32)
     reports = []
     nm.knn(data, device=device, path="direct", progress=lambda *report: reports.append(report))
     assert len(reports) > 1
@@ -59,7 +61,7 @@ def assert_ctrl_c_stops(call):
 
 
 def test_ctrl_c_stops_a_long_search(device, path, rng):
-    data = rng.random((1_000_000 if device == "cpu" else 4_000_000, 32), np.float32)
+    data = rng.random((1_000_000 if is_slow(device) else 4_000_000, 32), np.float32)
     index = nm.ExactIndex(data, device=device, copy=False)
     assert_ctrl_c_stops(lambda: index.search(k=1, path=path))
     assert index.search(data[123], 1).ids.tolist() == [123]
@@ -67,7 +69,7 @@ def test_ctrl_c_stops_a_long_search(device, path, rng):
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])
 def test_ctrl_c_stops_kmeans(device, init, rng):
-    data = rng.random((400_000 if device == "cpu" else 3_000_000, 24), np.float32)
+    data = rng.random((400_000 if is_slow(device) else 3_000_000, 24), np.float32)
     assert_ctrl_c_stops(lambda: nm.kmeans(data, len(data) // 4, init=init, device=device))
     assert nm.kmeans([[0], [1], [5]], 2, device=device).inertia == 0.5
 
@@ -182,16 +184,16 @@ def test_a_small_job_runs_on_the_cpu_without_loading_a_driver():
     """) == ["cpu", "False"]
 
 
-def test_auto_takes_a_large_job_to_the_gpu(gpu, rng):
-    assert nm.knn(rng.random((1_000_000, 64), np.float32), k=1).stats.device == gpu
+def test_auto_takes_a_large_job_to_the_gpu(cuda, rng):
+    assert nm.knn(rng.random((1_000_000, 64), np.float32), k=1).stats.device == cuda
 
 
-def test_auto_falls_back_to_the_cpu_when_the_gpu_fails(gpu):
+def test_auto_falls_back_to_the_cpu_when_the_gpu_fails(cuda):
     # CUDA cannot be used in the child of a process that has started it.
     assert run_python(f"""
     import os, warnings, numpy as np, nearmost as nm
     data = np.random.default_rng(0).random((100_000, 32), np.float32)
-    nm.knn(data[:9], device="{gpu}")
+    nm.knn(data[:9], device="{cuda}")
     if os.fork() == 0:
         with warnings.catch_warnings(record=True) as caught:
             result = nm.knn(data, data, 1)

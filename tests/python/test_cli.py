@@ -134,8 +134,12 @@ def test_devices_lists_every_back_end(run):
     assert {device["backend"] for device in listed["devices"]} | set(listed["absent"]) == {
         "cpu",
         "cuda",
+        "opencl",
+        "webgpu",
     }
-    assert [line[:3] for line in run("devices").stdout.splitlines()][:2] == ["cpu", "cud"]
+    starts = [line[:3] for line in run("devices").stdout.splitlines()]
+    assert starts[0] == "cpu"
+    assert {"cud", "ope", "web"} < set(starts)
 
 
 def test_cluster_writes_labels_centres_and_a_picture(run, tmp_path, device):

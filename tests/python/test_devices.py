@@ -32,8 +32,6 @@ def test_devices_are_chosen_by_name_back_end_or_preference(device):
         assert nm.device(found.backend, prefer=prefer).backend == found.backend
     with pytest.raises(ValueError, match="prefer 'cheapest' is unknown"):
         nm.device(prefer="cheapest")
-    with pytest.raises(nm.DeviceError, match="no back end for metal"):
-        nm.device("metal")
 
 
 def test_using_is_for_one_thread_and_the_default_for_all(device):
@@ -112,9 +110,9 @@ def test_calls_on_arrays_stay_on_their_device(device):
     assert_close(np.from_dlpack(nm.asarray(rows, device="cpu")), 2 * ROWS)
 
 
-def test_pytorch_shares_an_arrays_memory(device):
+def test_pytorch_shares_an_arrays_memory(native):
     torch = pytest.importorskip("torch")
-    array = nm.asarray(ROWS, device=device)
+    array = nm.asarray(ROWS, device=native)
     tensor = torch.from_dlpack(array)
     tensor += 1
     np.testing.assert_array_equal(array.numpy(), ROWS + 1)
@@ -154,10 +152,10 @@ def test_an_event_orders_two_streams(device, rng):
     np.testing.assert_array_equal(copied.numpy(), 2 * host)
 
 
-def test_an_operation_on_one_stream_does_not_wait_for_another(gpu):
-    busy, other = nm.device(gpu).stream(), nm.device(gpu).stream()
+def test_an_operation_on_one_stream_does_not_wait_for_another(cuda):
+    busy, other = nm.device(cuda).stream(), nm.device(cuda).stream()
     source = "__global__ void spin(long n) { for (long t = clock64(); clock64() - t < n;); }"
-    spin, array = nm.device(gpu).compile(source, "spin"), nm.asarray(ROWS, device=gpu)
+    spin, array = nm.device(cuda).compile(source, "spin"), nm.asarray(ROWS, device=cuda)
     nm.relu(array)
     spin(10**9, grid=1, block=1, stream=busy)
     with other:
@@ -192,6 +190,7 @@ def test_a_device_works_again_after_its_limit_is_hit(device, memory, rng):
     assert memory.stats().in_use == memory.limit - (16 << 20)
 
 
+@pytest.mark.large
 def test_ten_thousand_mixed_calls_leave_memory_flat(device, memory, rng):
     index = nm.ExactIndex(ROWS, device=device)
     calls = [
@@ -221,10 +220,10 @@ def test_transfers_are_counted(gpu):
     assert min(after.upload_bandwidth, after.download_bandwidth) > 0
 
 
-def test_rows_that_are_searched_as_they_arrive(gpu, rng):
+def test_rows_that_are_searched_as_they_arrive(real_gpu, rng):
     data = rng.random((800_000, 128), "f4")
-    expected = nm.knn(nm.asarray(data, device=gpu), data[::40])
-    assert_same_bits(nm.knn(data, data[::40], device=gpu), expected)
+    expected = nm.knn(nm.asarray(data, device=real_gpu), data[::40])
+    assert_same_bits(nm.knn(data, data[::40], device=real_gpu), expected)
     data[700_000, 5] = np.nan
     with pytest.raises(ValueError, match="row 700000 of data"):
-        nm.knn(data, data[:2000], device=gpu)
+        nm.knn(data, data[:2000], device=real_gpu)

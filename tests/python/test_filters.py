@@ -153,6 +153,7 @@ def test_radii_at_their_edges(device):
         index.within(query, 1, limit=0)
 
 
+@pytest.mark.large
 def test_a_result_too_large_for_memory_is_refused(device, rng):
     index = nm.ExactIndex(rng.random((2_000_000, 2), "f4"), device=device)
     with pytest.raises(ValueError, match="GB is free; pass a smaller radius"):

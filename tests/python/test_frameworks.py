@@ -17,15 +17,15 @@ class OnlyDLPack:
         self.__dlpack_device__ = array.__dlpack_device__
 
 
-def test_fits_and_graphs_stay_on_the_gpu(gpu, rng):
+def test_fits_and_graphs_stay_on_the_gpu(cuda, rng):
     torch = pytest.importorskip("torch")
     host = rng.standard_normal((3000, 40), np.float32)
-    data = torch.from_numpy(host).to(gpu)
+    data = torch.from_numpy(host).to(cuda)
     fit = nm.kmeans(data, 20, weights=data[:, 0].abs(), init=host[:20])
     assert fit.centers.device == fit.labels.device == data.device
     np.testing.assert_array_equal(fit.predict(host), fit.labels.cpu())
     for index in (graph := nm.GraphIndex(data), graph.to("cpu")):
-        ids = index.search(data[:50], 1, ef=64, entry=torch.arange(50, device=gpu)).ids
+        ids = index.search(data[:50], 1, ef=64, entry=torch.arange(50, device=cuda)).ids
         assert (ids.device, ids.ravel().tolist()) == (data.device, list(range(50)))
 
 
@@ -36,13 +36,13 @@ def test_lists_and_bare_dlpack_give_numpy(device, rows):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-def test_jax(device, rows, dtype):
+def test_jax(native, rows, dtype):
     jax = pytest.importorskip("jax")
-    where = jax.devices("cpu" if device == "cpu" else None)[0]
+    where = jax.devices("cpu" if native == "cpu" else None)[0]
     data = jax.device_put(rows, where).astype(dtype)
     result = nm.knn(data, data[:9])
     assert all(isinstance(part, jax.Array) and part.device == where for part in result)
-    assert result.stats.device == ("cpu" if where.platform == "cpu" else device)
+    assert result.stats.device == ("cpu" if where.platform == "cpu" else native)
     assert_exact((result.distances, np.asarray(result.ids, np.int64)), data, data[:9])
 
 
@@ -53,23 +53,23 @@ def test_a_result_that_jax_would_round_is_an_error(rows):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float64", "int32", "bool"])
-def test_torch(device, rows, dtype, path):
+def test_torch(native, rows, dtype, path):
     torch = pytest.importorskip("torch")
-    data = torch.tensor(rows * 4, device=device).round().to(getattr(torch, dtype))
+    data = torch.tensor(rows * 4, device=native).round().to(getattr(torch, dtype))
     for view in (data, data[:, 1:], data[:, ::2], data.T.contiguous().T, data[::2]):
         view = view.requires_grad_(view.is_floating_point()) if view is data else view
-        exclude = torch.arange(9, device=device, dtype=torch.int32)[:, None]
+        exclude = torch.arange(9, device=native, dtype=torch.int32)[:, None]
         result = nm.knn(view, view[:9], exclude=exclude, path=path)
         assert all(part.device == data.device and not part.requires_grad for part in result)
-        assert (result.stats.device, result.stats.upload_seconds) == (device, 0)
+        assert (result.stats.device, result.stats.upload_seconds) == (native, 0)
         plain = view.detach().double().cpu()
         assert_exact([part.cpu() for part in result], plain, plain[:9], exclude=range(9))
 
 
-def test_results_follow_the_queries_across_devices(gpu, rows):
+def test_results_follow_the_queries_across_devices(cuda, rows):
     torch = pytest.importorskip("torch")
-    on_gpu = torch.tensor(rows, device=gpu)
-    for device in ("cpu", torch.device(gpu)):
+    on_gpu = torch.tensor(rows, device=cuda)
+    for device in ("cpu", torch.device(cuda)):
         expected = nm.knn(rows[:, ::2], rows[:9, ::2], device=device)
         assert_same_bits(nm.knn(on_gpu[:, ::2], rows[:9, ::2], device=device), expected)
         result = nm.knn(rows[:, ::2], on_gpu[:9, ::2], device=device)
@@ -78,17 +78,17 @@ def test_results_follow_the_queries_across_devices(gpu, rows):
     assert nm.ExactIndex(on_gpu).search(k=2).ids.device == on_gpu.device
 
 
-def test_a_borrowed_gpu_tensor_is_not_copied(gpu, rows):
+def test_a_borrowed_gpu_tensor_is_not_copied(cuda, rows):
     torch = pytest.importorskip("torch")
-    index = nm.ExactIndex(torch.tensor(rows, device=gpu), copy=False)
+    index = nm.ExactIndex(torch.tensor(rows, device=cuda), copy=False)
     assert index.memory_bytes < rows.nbytes
-    torch.full((2000, 24), 7.0, device=gpu)  # would reuse the tensor's memory, were it freed
+    torch.full((2000, 24), 7.0, device=cuda)  # would reuse the tensor's memory, were it freed
     assert_exact(index.search(rows[:9]), rows, rows[:9])
 
 
-def test_a_tensor_still_being_written_on_a_side_stream(gpu, rows):
+def test_a_tensor_still_being_written_on_a_side_stream(cuda, rows):
     torch = pytest.importorskip("torch")
-    finished = torch.tensor(rows, device=gpu)
+    finished = torch.tensor(rows, device=cuda)
     data = torch.zeros_like(finished)
     nm.knn(finished, finished[:9])  # loading kernels would wait for the device, and hide the fault
     torch.cuda.synchronize()
@@ -99,20 +99,20 @@ def test_a_tensor_still_being_written_on_a_side_stream(gpu, rows):
     assert_exact([part.cpu() for part in result], rows, rows[:9])
 
 
-def test_cupy(gpu, rows):
+def test_cupy(cuda, rows):
     cupy = pytest.importorskip("cupy")
     with cupy.cuda.Stream(non_blocking=True):
         data = cupy.asarray(rows)
         for piece in (np.s_[:], np.s_[::-1], np.s_[:, ::2], np.s_[:, ::-1]):
             result = nm.knn(data[piece], data[piece][:9])
             assert all(isinstance(part, cupy.ndarray) for part in result)
-            assert (result.stats.device, result.stats.upload_seconds) == (gpu, 0)
+            assert (result.stats.device, result.stats.upload_seconds) == (cuda, 0)
             assert_exact([part.get() for part in result], rows[piece], rows[piece][:9])
 
 
-def test_the_operations_agree_with_torch_in_float64(device, rows):
+def test_the_operations_agree_with_torch_in_float64(native, rows):
     torch = pytest.importorskip("torch")
-    x = torch.tensor(rows, device=device).reshape(10, 200, 24).transpose(0, 1)
+    x = torch.tensor(rows, device=native).reshape(10, 200, 24).transpose(0, 1)
     wide, flat = x.double(), x[:, 0]
     mask = x[..., 0] > -1
     functional = torch.nn.functional
@@ -135,9 +135,9 @@ def test_the_operations_agree_with_torch_in_float64(device, rows):
     assert (pairs[0][0] == pairs[0][1]).all()
 
 
-def test_the_operations_refuse_a_recorded_gradient(device):
+def test_the_operations_refuse_a_recorded_gradient(native):
     torch = pytest.importorskip("torch")
-    x = torch.ones(2, 3, device=device, requires_grad=True)
+    x = torch.ones(2, 3, device=native, requires_grad=True)
     for operation in (nm.relu, nm.pairwise, lambda x: nm.topk(x, 1)):
         with pytest.raises(ValueError, match="requires a gradient"):
             operation(x)
@@ -145,9 +145,9 @@ def test_the_operations_refuse_a_recorded_gradient(device):
         assert nm.scale(x, 2).tolist() == [[2] * 3] * 2
 
 
-def test_an_operation_only_enqueues_and_is_timed_lazily(gpu):
+def test_an_operation_only_enqueues_and_is_timed_lazily(cuda):
     torch = pytest.importorskip("torch")
-    x = torch.zeros(1 << 20, device=gpu)
+    x = torch.zeros(1 << 20, device=cuda)
     nm.scale(x, 2)
     torch.cuda.synchronize()
     with torch.cuda.stream(stream := torch.cuda.Stream()):
@@ -160,7 +160,7 @@ def test_an_operation_only_enqueues_and_is_timed_lazily(gpu):
     assert (out == 8).all()
 
 
-def test_operations_on_cupy_and_jax_arrays(gpu, rows):
+def test_operations_on_cupy_and_jax_arrays(cuda, rows):
     cupy, jax = pytest.importorskip("cupy"), pytest.importorskip("jax")
     x = cupy.asarray(rows)
     assert nm.relu(x, out=x) is x

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import assert_exact, assert_same_bits, true_distances
+from places import is_slow
 from strategies import METRICS, QUICK, arrays, awkward_rows, curved, options_for, rows_for
 
 
@@ -31,7 +32,7 @@ def recall_of(result, data, queries, metric="euclidean", p=None, without_own=Fal
 @pytest.fixture(scope="session")
 def large(device):
     """Enough rows for the CPU to build in partitions, and for a walk to beat exact search."""
-    rows = curved(np.random.default_rng(0), 60_300 if device == "cpu" else 600_300, 256)
+    rows = curved(np.random.default_rng(0), 60_300 if is_slow(device) else 600_300, 256)
     return nm.GraphIndex(rows[300:], device=device), rows[300:], rows[:300]
 
 
@@ -68,6 +69,7 @@ def test_every_row_can_be_reached(device, rows, metric):
 
 @pytest.mark.parametrize("k", [1, 10, 30])
 @pytest.mark.parametrize("recall", [0.9, 0.95, 0.99])
+@pytest.mark.large
 def test_the_recall_asked_is_reached(large, recall, k):
     index, data, queries = large
     many = curved(np.random.default_rng(5), 3000, 256)
@@ -80,8 +82,9 @@ def test_the_recall_asked_is_reached(large, recall, k):
 
 
 @pytest.mark.parametrize("metric", ["manhattan", "jaccard", "hamming", "bit_hamming"])
+@pytest.mark.large
 def test_the_other_metrics_reach_the_recall_asked(device, metric, rng):
-    rows = curved(rng, 18_000 if device == "cpu" else 200_000, 128, 16)
+    rows = curved(rng, 18_000 if is_slow(device) else 200_000, 128, 16)
     made = {"manhattan": rows, "jaccard": rows + 1, "hamming": rows > 0}
     queries, data = np.split(made.get(metric, np.packbits(rows > 0, 1)), [1000])
     index = nm.GraphIndex(data, metric=metric, degree=12, device=device)
@@ -103,6 +106,7 @@ def test_stats_say_how_it_was_found(large, device):
     assert index.memory_bytes < data.nbytes + len(data) * (2 * 256 + 16 + 4 * 32 + 8)
 
 
+@pytest.mark.large
 def test_sample_queries_calibrate_for_queries_unlike_the_rows(large, device, rng):
     index = large[0].to(device)
     unlike = 0.3 * curved(rng, 3000, 256)
@@ -114,6 +118,7 @@ def test_sample_queries_calibrate_for_queries_unlike_the_rows(large, device, rng
         assert (result.distances <= each.search(unlike[1000:], recall=1)[0][:, -1:]).mean() >= 0.94
 
 
+@pytest.mark.large
 def test_many_threads_calibrate_and_search(large, device):
     index, queries = large[0].to(device), large[2]
     with ThreadPoolExecutor(6) as pool:
@@ -283,15 +288,15 @@ def test_an_empty_index_and_no_queries(device):
         ).ids.shape == (0, 10)
 
 
-def test_more_than_2_to_the_32_elements(gpu):
+def test_more_than_2_to_the_32_elements(cuda):
     torch = pytest.importorskip("torch")
-    if nm.device(gpu).free_memory < 30 << 30:
+    if nm.device(cuda).free_memory < 30 << 30:
         pytest.skip("it needs 30 GB of the GPU's memory")
     torch.manual_seed(0)
-    data = torch.empty((2**22 + 1000, 1024), dtype=torch.uint8, device=gpu)
-    mixing = torch.randn(8, 1024, device=gpu)
+    data = torch.empty((2**22 + 1000, 1024), dtype=torch.uint8, device=cuda)
+    mixing = torch.randn(8, 1024, device=cuda)
     for piece in data.split(2**18):
-        piece.copy_(128 + 120 * torch.tanh(torch.randn(len(piece), 8, device=gpu) @ mixing / 4))
+        piece.copy_(128 + 120 * torch.tanh(torch.randn(len(piece), 8, device=cuda) @ mixing / 4))
     result = nm.GraphIndex(data, copy=False).search(data[-500:], 1, ef=64)
     assert result.ids[:, 0].tolist() == list(range(len(data) - 500, len(data)))
 

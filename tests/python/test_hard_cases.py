@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from nearmost._readers import read_vectors
 from oracle import assert_exact, assert_same_bits
+from places import is_slow
 
 FASHION = Path("/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz")
 
@@ -129,8 +130,9 @@ def test_any_layout_reads_like_a_plain_copy(device, path, width, rng, tmp_path):
         np.testing.assert_array_equal(rows, plain)
 
 
+@pytest.mark.large
 def test_more_than_2_to_the_31_elements(device):
-    rows = np.zeros(((2**23 if device == "cpu" else 2**24) + 1, 256), np.uint8)
+    rows = np.zeros(((2**23 if is_slow(device) else 2**24) + 1, 256), np.uint8)
     rows[-1] = 1
     index = nm.ExactIndex(rows, copy=False, device=device)
     for path in ("sieve", "direct", "exhaustive"):

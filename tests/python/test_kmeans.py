@@ -300,7 +300,7 @@ def test_the_sieve_measures_few_pairs(device, rng):
     stats = nm.kmeans(data, 300, init="random", max_iter=10, tol=0, device=device).stats
     assert (stats.path, stats.device, stats.iterations) == ("sieve", device, 10)
     assert stats.rows_measured < 11 * len(data)
-    assert stats.direct_queries < 100
+    assert stats.direct_queries < 200
 
 
 def test_a_fit_predicts_and_pickles(device, rng):

@@ -237,6 +237,7 @@ def test_matmul_over_random_shapes_types_and_strides(variant, data, rows, column
     assert_product(result, a, b)
 
 
+@pytest.mark.large
 def test_products_of_very_wide_rows(device, rng):
     rows = rng.standard_normal((250_001, 100), np.float32) + 1
     rows[:, 1] = rows[:, 0]

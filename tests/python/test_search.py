@@ -107,6 +107,7 @@ def test_queries_that_overflow_the_sieve_take_the_direct_path(device, rng):
     assert_exact(result, data, queries)
 
 
+@pytest.mark.large
 def test_a_sieve_that_does_not_pay_is_dropped_for_later_batches(device, rng):
     data = np.repeat(normal(rng, 6, 4) * 1e5, 8000, axis=0) + normal(rng, 48_000, 4)
     result = nm.knn(data, data, 3, device=device, path="sieve")

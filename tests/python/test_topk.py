@@ -46,6 +46,7 @@ def test_sorted_equal_and_special_scores(device, length, k, largest, rng):
     assert_top(nm.topk(scores, k, largest=largest, device=device), scores, k, largest)
 
 
+@pytest.mark.large
 def test_k_in_the_millions(device, rng):
     scores = rng.integers(0, 100, (2, 2**21 + 999), np.uint8)
     for k in (2**21 + 5, 2**21 + 2000):
@@ -57,6 +58,7 @@ def test_a_million_short_rows(device, rng):
     assert_top([part[::999] for part in nm.topk(scores, 8, device=device)], scores[::999], 8)
 
 
+@pytest.mark.large
 def test_one_row_of_more_than_2_to_the_32(device):
     scores = np.zeros(2**32 + 5, np.uint8)
     scores[[7, 2**31 + 1, -1]] = 2, 1, 3

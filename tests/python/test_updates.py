@@ -121,6 +121,7 @@ def test_ties_go_to_the_lower_id_wherever_its_row_is(variant, rng, metric):
         index.remove(gone)
 
 
+@pytest.mark.large
 def test_the_room_of_removed_rows_is_used_again(kind, device, rng):
     index = kind(rng.random((2000, 32), "f4"), device=device)
     start = index.memory_bytes

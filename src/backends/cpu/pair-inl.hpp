@@ -111,7 +111,7 @@ class PairMeter {
  private:
   HWY_NOINLINE double rescaled(const Sums& sums, const Query* query, const Value* row) const {
     if (formula_.metric != Metric::minkowski)
-      return rescaled_distance(formula_.metric, query, row, width_);
+      return rescaled_distance(formula_.metric, query, row, width_, Alone());
     return minkowski_distance(formula_.p, sums.cross, query, row, width_, 0, 1,
                               [](double sum) { return sum; });
   }

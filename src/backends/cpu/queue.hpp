@@ -10,6 +10,7 @@
 #include "backends/backend.hpp"
 #include "backends/cpu/targets.hpp"
 #include "backends/cpu/thread_pool.hpp"
+#include "core/alone.hpp"
 
 namespace nearmost::cpu {
 

@@ -1,8 +1,8 @@
 // relink: a thread to a node.
 #include <algorithm>
 
-#include "backends/cpu/alone.hpp"
 #include "backends/cpu/queue.hpp"
+#include "core/alone.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/relink.cpp"

@@ -1,7 +1,7 @@
 // update_centres: one thread to a centre.
 
-#include "backends/cpu/alone.hpp"
 #include "backends/cpu/queue.hpp"
+#include "core/alone.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/update_centres.cpp"

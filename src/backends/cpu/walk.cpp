@@ -3,8 +3,8 @@
 #include <bit>
 #include <vector>
 
-#include "backends/cpu/alone.hpp"
 #include "backends/cpu/queue.hpp"
+#include "core/alone.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/walk.cpp"

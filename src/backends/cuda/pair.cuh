@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cuda/rows.cuh"
+#include "core/alone.hpp"
 
 namespace nearmost::cuda {
 
@@ -69,7 +70,7 @@ template <class Q, class T>
 __device__ __noinline__ double measure_rescaled(Formula formula, Sums sums, const Q* query,
                                                 const T* row, int64_t width) {
   if (formula.metric != Metric::minkowski)
-    return rescaled_distance(formula.metric, query, row, width);
+    return rescaled_distance(formula.metric, query, row, width, Alone());
   return minkowski_distance(formula.p, sums.cross, query, row, width, team_lane(), kTeamLanes,
                             [](double sum) { return team_sum(sum); });
 }

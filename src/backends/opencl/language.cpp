@@ -59,6 +59,8 @@ const std::map<std::string_view, std::string_view>& OpenClC::patterns() const {
       {"define", "const $T $0 = $1;"},
       {"declare", "$T $0 = $1;"},
       {"loop", "for (;;) {"},
+      // Under a condition, PoCL sends all threads the first one's way after their last barrier.
+      {"rejoin", "barrier(CLK_LOCAL_MEM_FENCE);"},
       {"zero", "($T)(0)"},
       {"convert", "($T)$0"},
       {"reinterpret", "as_$T($0)"},

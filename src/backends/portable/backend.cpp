@@ -38,7 +38,9 @@ class PortableBackend final : public Backend {
             .partition_rows = is_software ? 4096 : 1 << 15,
             .walkers = hardware.busy_threads() / 64,
             .most_breadth = 2,
-            .walk_rate = is_software ? 2e7 : 3e8};
+            .walk_rate = is_software ? 2e7 : 3e8,
+            .widest_tile = 1 << 17,
+            .has_exact_float32 = false};
   }
 
   Rates rates() const override {

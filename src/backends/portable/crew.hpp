@@ -5,8 +5,8 @@
 
 namespace nearmost::portable {
 
-/// A power of two of a group's threads. Each gets every result, with the same bits. Unless the size
-/// is known to be 1, all of the group's threads must take part.
+/// A power of two of a group's threads. Each gets every result, with the same bits. To reduce, the
+/// size must be known, and unless it is 1 all of the group's threads must take part.
 class Crew {
  public:
   explicit Crew(int size) : size_(size) {}
@@ -36,19 +36,21 @@ class Crew {
 
   template <class T, class Combine>
   T reduce(T value, Combine combine) const {
-    if (is_known(size_) && size_ == 1) return value;
+    if (size_ == 1) return value;
     const int gatherers = smaller(size_, size_ <= 64 ? 8 : 16);
     T* values = group_array<T>(kGroupThreads) + (thread_in_group() - member());
     sync_group();  // the last reduction's readers are done
     values[member()] = value;
     sync_group();
     if (member() < gatherers) {
-      for (int i = member() + gatherers; i < size_; i += gatherers)
-        value = combine(value, values[i]);
+#pragma unroll
+      for (int i = gatherers; i < size_; i += gatherers)
+        value = combine(value, values[member() + i]);
       values[member()] = value;
     }
     sync_group();
     value = values[0];
+#pragma unroll
     for (int i = 1; i < gatherers; ++i) value = combine(value, values[i]);
     return value;
   }

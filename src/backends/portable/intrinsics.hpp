@@ -17,7 +17,6 @@ inline constexpr int64_t kGroupBytes = 32 << 10;
 // ---- The translator gives these their meaning. ----
 
 inline const int kGroupThreads = 1;
-inline const bool kHasFloat64 = true;
 
 /// Makes an argument, or a part of one, a constant: each value gets a program of its own. It must
 /// come before the argument is copied.
@@ -25,8 +24,6 @@ template <class T>
 const T& known(const T& argument) {
   return argument;
 }
-
-inline bool is_known(int /*value*/) { return false; }
 
 /// The group's own array, the same each time for one place in the source. `count` is known.
 template <class T>

@@ -1,5 +1,6 @@
 // map_elements: relu, add and scale.
 #include "backends/portable/rows.hpp"
+#include "backends/portable/totals.hpp"
 
 namespace nearmost::portable {
 namespace {
@@ -28,8 +29,12 @@ NEARMOST_KERNEL void map_quads(const ElementMap& map, bool whole_quads) {
         Quad<Real> results;
 #pragma unroll
         for (int c = 0; c < kQuad; ++c) {
+          const auto apply = [&](auto type) {
+            return map.apply<kind.value, decltype(type)>(value_of(a[i].values[c]),
+                                                         value_of(b[i].values[c]));
+          };
           results.values[c] =
-              map.apply<kind.value, Real>(value_of(a[i].values[c]), value_of(b[i].values[c]));
+              kind.value == ElementMap::Kind::add ? with_tiny_kept<Real>(apply) : apply(Real{});
         }
         store_quad(static_cast<Real*>(map.out), column_of(i), map.count, whole_quads, results);
       }

@@ -53,10 +53,20 @@ void store_share(Real* piece, const Share& share, const Held<Real>& held, Scalin
 }
 
 template <class Real>
-Partial product_of_shares(const Held<Real>& a, const Held<Real>& b, bool is_squares, Crew crew) {
-  return total_in_range<Real>(is_squares, crew, [&](double factor) {
-    double sum = 0;
+Partial product_of_shares(const Held<Real>& a, const Held<Real>& b, bool is_squares) {
+  if constexpr (sizeof(Real) == 4) {
+    // Among values this small, nothing overflows, and what underflows is little beside such a sum.
+    float sum = 0;
+    uint32_t peak = 0;
 #pragma unroll
+    for (int i = 0; i < kValues; ++i) {
+      sum = std::fma(a.values[i], b.values[i], sum);
+      peak = larger(peak, larger(size_bits_of(a.values[i]), size_bits_of(b.values[i])));
+    }
+    if (peak == 0 || (peak < size_bits_of(0x1p20F) && !is_tiny(sum))) return {sum, 0};
+  }
+  return sum_in_range<Real>(is_squares, [&](double factor) {
+    double sum = 0;
     for (int i = 0; i < kValues; ++i) sum += (a.values[i] * factor) * (b.values[i] * factor);
     return sum;
   });
@@ -84,20 +94,6 @@ Real exponentiate(Held<Real>& held, const Share& share, Real shift) {
   return sum;
 }
 
-/// One member works it out for all, since a root and a quotient take long in float64.
-template <class Real>
-Scaling<Real> unit_scaling(const Partial& squares, Crew crew) {
-  auto* scalings = group_array<Scaling<Real>>(kGroupThreads);
-  auto* totals = group_array<Partial>(kGroupThreads);
-  const int own = thread_in_group() / crew.size();
-  if (crew.leads()) totals[own] = squares;
-  sync_group();
-  if (thread_in_group() * crew.size() < kGroupThreads)
-    scalings[thread_in_group()] = to_unit_length<Real>(totals[thread_in_group()]);
-  sync_group();
-  return scalings[own];
-}
-
 template <class T>
 void map_piece(const RowMap& map, Crew crew, bool whole_quads) {
   using Real = RealFor<T>;
@@ -115,9 +111,10 @@ void map_piece(const RowMap& map, Crew crew, bool whole_quads) {
     const Real sum = exponentiate(held, share, shift);
     if (!has_total) total = {crew.sum(sum), shift};
   } else if (map.kind == RowMap::Kind::dot) {
-    total = product_of_shares(held, load_share(map.b.row<T>(row) + first, share), false, crew);
+    total = total_of<Real>(
+        product_of_shares(held, load_share(map.b.row<T>(row) + first, share), false), crew);
   } else if (!has_total) {
-    total = product_of_shares(held, held, true, crew);
+    total = total_of<Real>(product_of_shares(held, held, true), crew);
   }
 
   auto* out = static_cast<Real*>(map.out);
@@ -129,7 +126,7 @@ void map_piece(const RowMap& map, Crew crew, bool whole_quads) {
     store_share(out + row * map.a.width + first, share, held,
                 map.kind == RowMap::Kind::softmax
                     ? Scaling<Real>{1, 1 / static_cast<Real>(total.sum)}
-                    : unit_scaling<Real>(total, crew));
+                    : unit_scaling<Real>(total));
   }
 }
 
@@ -137,7 +134,7 @@ NEARMOST_KERNEL void map_pieces(const RowMap& map, int crew_size, bool whole_qua
   known(map.kind);
   known(map.phase);
   with_stored_type(known(map.a.dtype), [&](auto element) {
-    map_piece<decltype(element)>(map, Crew(crew_size), known(whole_quads));
+    map_piece<decltype(element)>(map, Crew(known(crew_size)), known(whole_quads));
   });
 }
 
@@ -169,17 +166,16 @@ void PortableQueue::map_rows(const RowMap& map) {
     return launch(KERNEL(combine_pieces), {map.a.count, kMostThreads}, map,
                   map.a.dtype == DType::float64);
   }
-  // Crews of fewer than eight threads would each read only part of a cache line at a time.
+  // Crews of fewer than eight threads would each read only part of a cache line at a time. Each
+  // size takes a program, so there are none between that and a thread alone.
   const int64_t quads = divide_up(std::min(map.piece, map.a.width), kQuad);
   const auto crew = static_cast<int>(
-      std::bit_ceil<uint64_t>(std::max(divide_up(quads, kQuads), std::min<int64_t>(quads, 8))));
+      std::bit_ceil<uint64_t>(std::max(divide_up(quads, kQuads), int64_t{quads > kQuads ? 8 : 1})));
   const bool whole_quads =
       rows_have_whole_quads(map.a) &&
       (map.kind == RowMap::Kind::dot ? rows_have_whole_quads(map.b)
                                      : rows_have_whole_quads({map.out, DType::float32}));
-  launch(KERNEL(map_pieces),
-         {divide_up(map.a.count * map.pieces * crew, kMostThreads), kMostThreads}, map, crew,
-         whole_quads);
+  launch(KERNEL(map_pieces), threads_for(map.a.count * map.pieces, crew), map, crew, whole_quads);
 }
 
 }  // namespace nearmost::portable

@@ -1,5 +1,6 @@
 // measure_pairs: entries of a distance matrix, pair by pair.
 #include <algorithm>
+#include <bit>
 
 #include "backends/portable/pair.hpp"
 
@@ -7,13 +8,12 @@ namespace nearmost::portable {
 namespace {
 
 constexpr int kTileEntries = kTileRows * kTileRows;
+constexpr int kLongestSpan = 2048;
 
 struct Measuring {
   Formula formula;
   double sign;
   int crew_size;
-  Scope scope;
-  int run;  ///< how many of a tile's entries a crew looks through for doubts
 };
 
 void measure_entry(const Pairs& pairs, const Measuring& how, int64_t i, int64_t j) {
@@ -30,44 +30,66 @@ void measure_entry(const Pairs& pairs, const Measuring& how, int64_t i, int64_t 
   });
 }
 
-/// Of all pairs, the shorter side varies fastest, so that the longer is read from memory once.
-NEARMOST_KERNEL void measure_entries(const Pairs& pairs, const Measuring& how) {
+void know(const Pairs& pairs, const Measuring& how) {
   known(pairs.a.rows.dtype);
   known(pairs.float64_entries);
   known(how.formula.metric);
-  const int64_t number = Crew(known(how.crew_size)).number();
+  known(how.crew_size);
+}
+
+/// The shorter side varies fastest, so that the longer is read from memory once.
+NEARMOST_KERNEL void measure_all(const Pairs& pairs, const Measuring& how) {
+  know(pairs, how);
+  const int64_t pair = Crew(how.crew_size).number();
   const int64_t rows = pairs.a.rows.count;
   const int64_t columns = pairs.b.rows.count;
-  const int crews = kTileEntries / how.run;
-  const int64_t tile = number / crews;
-  const bool takes_all = how.scope == Scope::all;
-  const bool has_work =
-      takes_all ? number < rows * columns
-                : tile < pairs.tile_rows() * pairs.tile_columns() && pairs.has_few_doubts(tile);
-  for (int turn = 0; has_work && turn < how.run; ++turn) {
-    const int place = turn * crews + static_cast<int>(number - tile * crews);
-    const int64_t i = takes_all ? (rows < columns ? number % rows : number / columns)
-                                : tile / pairs.tile_columns() * kTileRows + place / kTileRows;
-    const int64_t j = takes_all ? (rows < columns ? number / rows : number % columns)
-                                : tile % pairs.tile_columns() * kTileRows + place % kTileRows;
-    if (takes_all ? pairs.is_wanted(i / kTileRows, j / kTileRows)
-                  : i < rows && j < columns && std::isnan(pairs.read(i, j)))
-      measure_entry(pairs, how, i, j);
+  if (pair >= rows * columns) return;
+  const int64_t i = rows < columns ? pair % rows : pair / columns;
+  const int64_t j = rows < columns ? pair / rows : pair % columns;
+  if (pairs.is_wanted(i / kTileRows, j / kTileRows)) measure_entry(pairs, how, i, j);
+}
+
+/// A group lists the doubts among `span` entries of a tile, and its crews share them out.
+NEARMOST_KERNEL void measure_doubts(const Pairs& pairs, const Measuring& how, int span) {
+  know(pairs, how);
+  uint32_t& count = *group_array<uint32_t>(1);
+  auto* places = group_array<int>(kLongestSpan);
+  const int64_t tile = group_number() / (kTileEntries / span);
+  const int first = static_cast<int>(group_number() % (kTileEntries / span)) * span;
+  const int end = pairs.has_few_doubts(tile) ? first + span : first;
+  const int64_t top = tile / pairs.tile_columns() * kTileRows;
+  const int64_t left = tile % pairs.tile_columns() * kTileRows;
+  if (thread_in_group() == 0) count = 0;
+  sync_group();
+  for (int place = first + thread_in_group(); place < end; place += kGroupThreads) {
+    const int64_t i = top + place / kTileRows;
+    const int64_t j = left + place % kTileRows;
+    if (i < pairs.a.rows.count && j < pairs.b.rows.count && std::isnan(pairs.read(i, j)))
+      places[add_to(count, 1)] = place;
   }
+  sync_group();
+  const uint32_t listed = count;
+  for (uint32_t i = thread_in_group() / how.crew_size; i < listed;
+       i += kGroupThreads / how.crew_size)
+    measure_entry(pairs, how, top + places[i] / kTileRows, left + places[i] % kTileRows);
 }
 
 }  // namespace
 
 void PortableQueue::measure_pairs(const Pairs& pairs, Formula formula, double sign, Scope scope) {
+  constexpr int kFewestThreads = 32;
   const int crew = crew_for(pairs.a.rows.width, formula.metric);
-  int run = scope == Scope::all ? 1 : 64;
-  while (run > 1 && run * turns_to_measure(pairs.a.rows, formula.metric, crew) > most_turns())
-    run /= 2;
-  const int64_t crews = scope == Scope::all
-                            ? pairs.a.rows.count * pairs.b.rows.count
-                            : pairs.tile_rows() * pairs.tile_columns() * (kTileEntries / run);
-  launch(KERNEL(measure_entries), threads_for(crews, crew), pairs,
-         Measuring{formula, sign, crew, scope, run});
+  const Measuring how{formula, sign, crew};
+  if (scope == Scope::all)
+    return launch(KERNEL(measure_all), threads_for(pairs.a.rows.count * pairs.b.rows.count, crew),
+                  pairs, how);
+  const int threads = std::max(crew, kFewestThreads);
+  const int64_t pairs_each = most_turns() / turns_to_measure(pairs.a.rows, formula.metric, crew);
+  const auto span = static_cast<int>(std::bit_floor<uint64_t>(
+      std::clamp<int64_t>(pairs_each * (threads / crew), 1, kLongestSpan)));
+  launch(KERNEL(measure_doubts),
+         {pairs.tile_rows() * pairs.tile_columns() * (kTileEntries / span), threads}, pairs, how,
+         span);
 }
 
 }  // namespace nearmost::portable

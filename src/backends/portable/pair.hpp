@@ -44,7 +44,7 @@ double distance_of(Formula formula, const Sums& sums, bool float64_input, const 
   }
   if (is_plain) return finish(formula.metric, sums);
   if (!float64_input) return kNotANumber;
-  return rescaled_distance(formula.metric, query, row, width);
+  return rescaled_distance(formula.metric, query, row, width, crew);
 }
 
 template <class Q, class T>
@@ -58,10 +58,10 @@ double distance_between(Formula formula, bool float64_input, const Q* query, con
 inline int64_t turns_to_measure(const Matrix& rows, Metric metric, int crew) {
   constexpr int64_t kTurnsToFinish = 200;
   constexpr int64_t kTurnsForPower = 48;
-  const int64_t rescaling = rows.dtype == DType::float64 ? 4 * rows.width : 0;
   const int64_t quads = divide_up(rows.width, kQuad * crew);
+  const int64_t rescaling = rows.dtype == DType::float64 ? 2 * kQuad : 0;
   return kTurnsToFinish +
-         (metric == Metric::minkowski ? quads * kQuad * kTurnsForPower : quads + rescaling);
+         quads * (metric == Metric::minkowski ? kQuad * kTurnsForPower : 1 + rescaling);
 }
 
 }  // namespace nearmost::portable

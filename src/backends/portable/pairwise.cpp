@@ -23,7 +23,11 @@ void place_line(const Placing& placing, const Lines& lines, int64_t line, int64_
     const Quad<T> given = load_quad(values, quad * kQuad, width, has_whole_quads(values, width));
     Quad<Value> held;
 #pragma unroll
-    for (int i = 0; i < kQuad; ++i) held.values[i] = static_cast<Value>(value_of(given.values[i]));
+    for (int i = 0; i < kQuad; ++i) {
+      const auto value = static_cast<Value>(value_of(given.values[i]));
+      const bool is_doubted = placing.doubts_tiny && value != 0 && std::fabs(value) < 0x1p-60F;
+      held.values[i] = is_doubted ? static_cast<Value>(kNotANumber) : value;
+    }
     if (!placing.is_plain)
       held = place<Value>(given, weight, placing.centre, quad * kQuad, placing.unit);
     lines.at<Value>(quad, line) = is_blank ? Quad<Value>{} : held;
@@ -204,7 +208,9 @@ void PortableQueue::pairwise(const Pairs& pairs, const Method& method, Scope sco
                    method.is_weighted ? &side.terms->weight : nullptr,
                    sizeof(RowTerms) / sizeof(double),
                    method.centre,
-                   method.unit};
+                   method.unit,
+                   nullptr,
+                   tiling.sums == DType::float32 && method.ending.doubt_size > 0};
   };
   const int64_t most = lines_in_scratch(placing_of(pairs.a));
   const auto place_from = [&](const Side& side, int64_t first, Lines& lines) {

@@ -105,13 +105,13 @@ NEARMOST_KERNEL void pool_slabs(const Pooling& pooling, const Kept& kept, bool w
 
 template <class Real>
 void normalize_row(Real* row, int64_t width) {
-  const Scaling<Real> scaling =
-      to_unit_length<Real>(total_in_range<Real>(true, Crew(kGroupThreads), [&](double factor) {
-        double sum = 0;
-        for (int64_t i = thread_in_group(); i < width; i += kGroupThreads)
-          sum += (row[i] * factor) * (row[i] * factor);
-        return sum;
-      }));
+  const Partial own = sum_in_range<Real>(true, [&](double factor) {
+    double sum = 0;
+    for (int64_t i = thread_in_group(); i < width; i += kGroupThreads)
+      sum += (row[i] * factor) * (row[i] * factor);
+    return sum;
+  });
+  const Scaling<Real> scaling = unit_scaling<Real>(total_of<Real>(own, Crew(kGroupThreads)));
   for (int64_t i = thread_in_group(); i < width; i += kGroupThreads)
     row[i] = scaled_by(row[i], scaling);
 }

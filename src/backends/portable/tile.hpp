@@ -94,6 +94,8 @@ struct Placing {
   const double* centre = nullptr;
   double unit = 1;
   const Slot* slots = nullptr;  ///< if given, there is a line for each, and a wild one is zero
+  /// Makes NaN, and so doubts, of values whose products a device could take for 0.
+  bool doubts_tiny = false;
 
   int64_t quads() const { return divide_up(rows.width, held_as == DType::uint32 ? 16 : kQuad); }
 };

@@ -11,7 +11,7 @@ NEARMOST_KERNEL void find_group_best(const GroupBest& groups, int crew_size, boo
   with_stored_type(known(groups.scores.dtype), [&](auto element) {
     using T = decltype(element);
     using Real = RealFor<T>;
-    const Crew crew(crew_size);
+    const Crew crew(known(crew_size));
     const int64_t row = crew.number() / groups.groups();
     const int64_t first = (crew.number() - row * groups.groups()) * groups.group;
     const bool is_there = row < groups.scores.count;
@@ -60,8 +60,9 @@ NEARMOST_KERNEL void write_top(const Top& top, int64_t first_row, const Runs& ru
 }  // namespace
 
 void PortableQueue::group_best(const GroupBest& groups) {
-  constexpr int64_t kScoresPerThread = 32;
-  const auto crew = static_cast<int>(std::clamp<int64_t>(groups.group / kScoresPerThread, 1, 32));
+  constexpr int64_t kScoresPerThread = 16;
+  constexpr int kSharers = 8;
+  const int crew = groups.group >= kSharers * kScoresPerThread ? kSharers : 1;
   launch(KERNEL(find_group_best), threads_for(groups.scores.count * groups.groups(), crew), groups,
          crew, rows_have_whole_quads(groups.scores));
 }

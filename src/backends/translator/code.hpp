@@ -37,7 +37,7 @@ struct Statement {
     argument,  ///< result = `bytes` bytes of the arguments, from `label` on
     declare,   ///< a variable, with its first value
     assign,
-    effect,  ///< an operation with no result
+    effect,  ///< a barrier
     access,  ///< of `bytes` bytes in region `label`. Operands: low half of address, address, value
     branch,
     loop,

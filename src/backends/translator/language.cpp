@@ -31,6 +31,12 @@ const std::map<std::string_view, std::string_view> kCommonPatterns{{"copy", "$0"
                                                                    {"zero64", "zero64"},
                                                                    {"fma", "fma($0, $1, $2)"}};
 
+bool has_barrier(const Statement& statement) {
+  bool found = false;
+  statement.for_each([&](const Statement& each) { found |= each.form == Form::effect; });
+  return found;
+}
+
 class Speller {
  public:
   Speller(const Translation& translation, const Language& language, Floats floats,
@@ -114,6 +120,20 @@ class Speller {
 
   void write(const Statements& list) {
     for (const Statement& statement : list) write(statement);
+    if (&list != &translation_.statements && ends_apart(list)) line(fill("rejoin", {}, {}));
+  }
+
+  /// Whether a group's threads branch after their last barrier, and all come to the list's end.
+  bool ends_apart(const Statements& list) const {
+    const auto last = std::find_if(list.rbegin(), list.rend(), has_barrier);
+    const auto branches = [](const Statement& each) {
+      return !each.body.empty() || !each.otherwise.empty();
+    };
+    const auto leaves = [&](const Statement& each) {
+      return std::any_of(open_.begin(), open_.end(), [&](int label) { return each.exits(label); });
+    };
+    return last != list.rend() && std::any_of(list.rbegin(), last + 1, branches) &&
+           std::none_of(list.rbegin(), last + 1, leaves);
   }
 
   void write(const Statement& statement) {

@@ -29,7 +29,8 @@ inline int leading_zeros(uint64_t bits) {
   return native<uint32_t>("leading_zeros", word) + (high != 0 ? 0 : 32);
 }
 
-// ---- Comparing. WGSL may assume that there is no NaN, so that is told by the bits. ----
+// ---- Comparing. WGSL may assume that there is no NaN, and take the least float32s for 0, so it
+// goes by the bits. ----
 
 template <class T>
 bool isnan(T value) {
@@ -38,24 +39,25 @@ bool isnan(T value) {
 }
 
 template <class T>
+auto rank_of(T value) {
+  if constexpr (sizeof(T) == 8) return order_of(bits_of(value));
+  const int bits = from_bits<int>(value);
+  return bits < 0 ? -(bits & 0x7FFFFFFF) : bits;
+}
+
+template <class T>
 bool is_less(T a, T b) {
-  const bool are_numbers = !isnan(a) && !isnan(b);
-  if constexpr (is_emulated<T>) return are_numbers && order_of(bits_of(a)) < order_of(bits_of(b));
-  return are_numbers && native<bool>("<", a, b);
+  return !isnan(a) && !isnan(b) && rank_of(a) < rank_of(b);
 }
 
 template <class T>
 bool is_at_most(T a, T b) {
-  const bool are_numbers = !isnan(a) && !isnan(b);
-  if constexpr (is_emulated<T>) return are_numbers && order_of(bits_of(a)) <= order_of(bits_of(b));
-  return are_numbers && native<bool>("<=", a, b);
+  return !isnan(a) && !isnan(b) && rank_of(a) <= rank_of(b);
 }
 
 template <class T>
 bool is_equal(T a, T b) {
-  const bool are_numbers = !isnan(a) && !isnan(b);
-  if constexpr (is_emulated<T>) return are_numbers && order_of(bits_of(a)) == order_of(bits_of(b));
-  return are_numbers && native<bool>("==", a, b);
+  return !isnan(a) && !isnan(b) && rank_of(a) == rank_of(b);
 }
 
 template <class T>
@@ -105,15 +107,31 @@ inline double wide_product(double a, double b) {
   return settled(native<double>("*", a, b));
 }
 
-/// Vulkan promises no more than float32's accuracy of a quotient or a root.
+/// Far enough from both ends of the range for `fma` to be exact.
+inline bool is_midway(double value) {
+  return size_bits(bits_of(value)) - bits_of(0x1p-400) < bits_of(0x1p400) - bits_of(0x1p-400);
+}
+
+// Vulkan promises no more than float32's accuracy of a quotient or a root, so both are refined.
+
 inline double wide_quotient(double a, double b) {
-  return from_bits<double>(quotient_of(bits_of(a), bits_of(b)));
+  if (!kHasFloat64 || !is_midway(b) || !(is_midway(a) || bits_of(a) == 0))
+    return from_bits<double>(quotient_of(bits_of(a), bits_of(b)));
+  const double rough = settled(native<double>("/", 1.0, b));
+  const double inverse = rough + rough * (1 - b * rough);
+  const double first = a * inverse;
+  return first + fma(-first, b, a) * inverse;
 }
 
 template <class T>
 T sqrt(T value) {
   if (sizeof(T) == 4 || (kHasFloat64 && kAreFloatsStrict)) return native<T>("sqrt", value);
-  return from_bits<double>(square_root_of(bits_of(value)));
+  if (!kHasFloat64 || !is_midway(value) || value < 0)
+    return from_bits<double>(square_root_of(bits_of(value)));
+  const double first = settled(native<T>("sqrt", value));
+  const double half_inverse = settled(native<T>("/", 0.5, first));
+  const double second = first + (value - first * first) * half_inverse;
+  return second + fma(-second, second, value) * half_inverse;
 }
 
 inline float sqrtf(float value) { return sqrt(value); }

@@ -90,10 +90,10 @@ struct Access {
 };
 
 // llvmpipe ends every loop at once when a thread has taken 65,535 turns in all. This loop should
-// take two.
-constexpr std::string_view kLoopCheck = R"(var turns = zero32;
-loop { turns++; if (turns > 1u + zero32) { break; } }
-if (turns < 2u) { was_cut_short = 1u; }
+// take eight.
+constexpr std::string_view kLoopCheck = R"(var product = 1u;
+loop { product *= 3u; if (product >= (6561u ^ zero32)) { break; } }
+if (product != 6561u) { was_cut_short = 1u; }
 )";
 
 }  // namespace
@@ -110,6 +110,7 @@ const std::map<std::string_view, std::string_view>& Wgsl::patterns() const {
       {"define", "let $0 = $1;"},
       {"declare", "var $0 = $1;"},
       {"loop", "loop {"},
+      {"rejoin", ""},
       {"zero", "$T()"},
       {"convert", "$T($0)"},
       {"reinterpret", "bitcast<$T>($0)"},

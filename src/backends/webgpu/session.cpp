@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/memory_pool.hpp"
+#include "backends/webgpu/escape.hpp"
 
 namespace nearmost::webgpu {
 namespace {
@@ -30,8 +31,6 @@ Session::Session(WGPUAdapter adapter, const WGPULimits& limits,
       nullptr, WGPUCallbackMode_AllowSpontaneous,
       [](const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView text, void* self, void*) {
         session_of(self).loss_ = "the WebGPU device was lost: " + text_of(text);
-        // NOLINTNEXTLINE(cert-err52-cpp): see `guarded`
-        if (session_of(self).escape_ != nullptr) std::longjmp(*session_of(self).escape_, 1);
       },
       this, nullptr};
   wanted.uncapturedErrorCallbackInfo = {
@@ -66,16 +65,9 @@ void Session::check() {
   throw DeviceError(text);
 }
 
-/// wgpu-native aborts the process when submitting or polling finds the device lost, but first it
-/// says so. Jumping out of that callback is the one way past the abort. It leaves wgpu's locks
-/// held, which does no harm to a device that is never used again.
-template <class Action>
-void Session::guarded(Action action) {
+void Session::guarded(const std::function<void()>& action) {
   check();
-  std::jmp_buf escape;
-  escape_ = &escape;
-  if (setjmp(escape) == 0) action();  // NOLINT(cert-err52-cpp)
-  escape_ = nullptr;
+  if (!survives(action)) loss_ = "the WebGPU device was lost";
   check();
 }
 

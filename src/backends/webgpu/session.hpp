@@ -1,7 +1,7 @@
 // A started WebGPU device: its errors, its commands on their way to the queue, and its buffers.
 #pragma once
 
-#include <csetjmp>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -57,8 +57,8 @@ class Session {
 
   /// Throws for a loss, or for an error since the last check.
   void check();
-  template <class Action>
-  void guarded(Action action);
+  /// For the calls that abort if the device is lost.
+  void guarded(const std::function<void()>& action);
   WGPUCommandEncoder encoder();
   void end_pass();
 
@@ -68,7 +68,6 @@ class Session {
   std::string error_;
   bool is_out_of_memory_ = false;
   std::string loss_;
-  std::jmp_buf* escape_ = nullptr;
 
   WGPUCommandEncoder encoder_ = nullptr;
   WGPUComputePassEncoder pass_ = nullptr;
