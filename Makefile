@@ -52,7 +52,7 @@ format: test-tools
 # The build that the tests use: with CUDA wherever nvcc is, and with warnings as errors.
 release: test-tools
 	$(call install,build/release,-Ccmake.define.NEARMOST_TESTS=ON -Ccmake.define.NEARMOST_WERROR=ON \
-	  -Ccmake.define.NEARMOST_OPENCL=ON)
+	  -Ccmake.define.NEARMOST_OPENCL=ON -Ccmake.define.NEARMOST_WEBGPU=ON)
 
 test-cpp: release
 	build/release/tests/cpp/nearmost_tests --gtest_brief=1

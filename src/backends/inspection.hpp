@@ -64,7 +64,8 @@ struct Inspection {
       lower(extent->first_not_finite, row);
     }
     if (facts.least < 0) lower(extent->first_negative, row);
-    lower(extent->smallest_bits, from_bits<uint64_t>(facts.smallest));
+    if (facts.smallest < kInfinity)
+      lower(extent->smallest_bits, from_bits<uint64_t>(facts.smallest));
     lower(extent->largest_bits_inverted, ~from_bits<uint64_t>(facts.largest));
     if (terms == nullptr) return;
     if (metric != Metric::cosine) {

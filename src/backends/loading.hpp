@@ -16,11 +16,12 @@ struct SymbolName {
   char text[Length];
 };
 
-template <void* (*Library)(), SymbolName Name, class Function>
+template <class Function>
 struct Loaded;
 
-template <void* (*Library)(), SymbolName Name, class Result, class... Parameters>
-struct Loaded<Library, Name, Result(Parameters...)> {
+template <class Result, class... Parameters>
+struct Loaded<Result(Parameters...)> {
+  template <void* (*Library)(), SymbolName Name>
   static Result call(Parameters... arguments) {
     static auto* const function = reinterpret_cast<Result (*)(Parameters...)>(
         Library() != nullptr ? dlsym(Library(), Name.text) : nullptr);
@@ -33,4 +34,4 @@ struct Loaded<Library, Name, Result(Parameters...)> {
 }  // namespace nearmost
 
 /// The function of that name in `library()`, with the type that its header gives it.
-#define NEARMOST_FUNCTION_OF(library, name) nearmost::Loaded<library, #name, decltype(name)>::call
+#define NEARMOST_FUNCTION_OF(library, name) nearmost::Loaded<decltype(name)>::call<library, #name>

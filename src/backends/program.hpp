@@ -37,9 +37,11 @@ class Program {
   virtual ~Program() = default;
 
   virtual const Signature& signature() const = 0;
-  /// Each word starts with one argument's bytes. All has been checked against the signature.
-  virtual void launch(std::span<uint64_t> words, const LaunchAxes& grid, const LaunchAxes& block,
-                      int64_t shared, const CudaStream& stream) const = 0;
+  /// Each word starts with one argument's bytes, and an array's size is its bytes. All has been
+  /// checked against the signature.
+  virtual void launch(std::span<uint64_t> words, std::span<const int64_t> sizes,
+                      const LaunchAxes& grid, const LaunchAxes& block, int64_t shared,
+                      const CudaStream& stream) const = 0;
 };
 
 struct BuiltIn {

@@ -1,6 +1,8 @@
 // What the vector operations share: choosing a device, and reading inputs that `out` may overlap.
 #include "ops/operation.hpp"
 
+#include <algorithm>
+
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
 
@@ -17,7 +19,9 @@ Job job_over(std::initializer_list<const ArrayView*> arrays) {
     bytes += static_cast<double>(array->size()) * static_cast<double>(size_of(array->dtype));
   }
   job.cost = streaming_cost_of(bytes);
-  job.cost.is_float64 = result_type((*arrays.begin())->dtype) == DType::float64;
+  job.cost.is_float64 = std::any_of(arrays.begin(), arrays.end(), [](const ArrayView* array) {
+    return array != nullptr && result_type(array->dtype) == DType::float64;
+  });
   return job;
 }
 

@@ -61,7 +61,9 @@ Array pool(const ArrayView& tokens, const std::optional<ArrayView>& mask,
            const PoolOptions& options) {
   check_shapes(tokens, mask);
   Array result;
-  run_on_device(options.call, job_over({&tokens, pointer_to(mask)}), [&](Call& call) {
+  Job job = job_over({&tokens, pointer_to(mask)});
+  job.cost.is_float64 = result_type(tokens.dtype) == DType::float64;  // the mask is only tested
+  run_on_device(options.call, job, [&](Call& call) {
     Output output(call, {tokens.shape[0], tokens.shape[2]}, result_type(tokens.dtype),
                   tokens.memory);
     Pooling pooling;

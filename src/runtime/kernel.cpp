@@ -174,10 +174,13 @@ void Kernel::launch(std::span<const KernelArgument> arguments, const LaunchOptio
     throw ValueError(message("stream is one of cuda:", options.stream.device, " but ", name(),
                              " was compiled for ", state_->backend->name()));
   std::vector<uint64_t> words;
-  words.reserve(arguments.size());
-  for (const KernelArgument& argument : arguments)
+  std::vector<int64_t> sizes;
+  for (const KernelArgument& argument : arguments) {
     words.push_back(std::visit(Binder(*state_, words.size()), argument));
-  state_->program->launch(words, grid, block, options.shared, options.stream);
+    const auto* array = std::get_if<ArrayView>(&argument);
+    sizes.push_back(array != nullptr ? bytes_of(array->shape, array->dtype) : 0);
+  }
+  state_->program->launch(words, sizes, grid, block, options.shared, options.stream);
   if (options.wait) state_->backend->open(options.stream, {})->wait();
 }
 

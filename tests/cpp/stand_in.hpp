@@ -115,8 +115,9 @@ class StandInProgram final : public Program {
   static inline std::vector<uint64_t> launched;
 
   const Signature& signature() const override { return signature_; }
-  void launch(std::span<uint64_t> words, const LaunchAxes& /*grid*/, const LaunchAxes& /*block*/,
-              int64_t /*shared*/, const CudaStream& /*stream*/) const override {
+  void launch(std::span<uint64_t> words, std::span<const int64_t> /*sizes*/,
+              const LaunchAxes& /*grid*/, const LaunchAxes& /*block*/, int64_t /*shared*/,
+              const CudaStream& /*stream*/) const override {
     launched.assign(words.begin(), words.end());
   }
 

@@ -37,7 +37,7 @@ SOURCES = {
         @group(0) @binding(2) var<uniform> a: f32;
         @compute @workgroup_size(64)
         fn saxpy(@builtin(global_invocation_id) id: vec3<u32>) {
-          if (i32(id.x) < n) { y[id.x] += a * x[id.x] + OFFSET; }
+          if (i32(id.x) < n && arrayLength(&x) == 1000u) { y[id.x] += a * x[id.x] + OFFSET; }
         }""",
 }
 
@@ -119,6 +119,9 @@ def test_without_float64_such_input_is_refused_and_the_rest_is_as_accurate(porta
     for call in (nm.knn, nm.ExactIndex, nm.GraphIndex, nm.pairwise, nm.normalize):
         with pytest.raises(nm.DeviceError, match="has no float64; convert"):
             call(wide, device=narrow)
+    for call in (nm.knn, nm.pairwise, nm.add, nm.dot):
+        with pytest.raises(nm.DeviceError, match="has no float64"):
+            call(ROWS, wide, device=narrow)
     with pytest.raises(nm.DeviceError, match="has no float64"):
         nm.kmeans(wide, 3, device=narrow)
     far = ROWS + np.float32(1000)
@@ -194,12 +197,17 @@ def test_a_lost_device_is_an_error(lavapipe, tmp_path, place):
     assert run_python(code, False, VK_DRIVER_FILES=str(manifest)) == ["True", "True", "2.0"]
 
 
-def test_loops_that_lavapipe_ends_early_give_an_error_and_no_wrong_answer(lavapipe):
+@pytest.mark.parametrize("policy", ["conservative", "adaptive"])
+def test_loops_that_lavapipe_ends_early_give_an_error_and_no_wrong_answer(lavapipe, policy):
+    memory = nm.device(lavapipe).memory
+    memory.policy = policy
     results = [(np.arange(70_000.0)[None], np.arange(70_000)[None])]
     try:
         assert nm.merge(results, 70_000, device=lavapipe).ids.tolist() == results[0][1].tolist()
     except nm.DeviceError as error:
         assert "65,535 turns" in str(error)  # noqa: PT017: a later lavapipe may have no limit
+    finally:
+        memory.policy = "adaptive"
     assert_exact(nm.knn(ROWS, ROWS, device=lavapipe), ROWS, ROWS)
 
 
@@ -265,6 +273,8 @@ def test_the_least_float32s_are_not_taken_for_zero(portable, rng):
     np.testing.assert_allclose(
         nm.matmul(abs(tiny), large.T, device=portable), abs(wide) @ large.T, 1e-5
     )
+    from_zero = nm.pairwise(0 * tiny, tiny, metric="manhattan", device=portable)
+    np.testing.assert_allclose(from_zero[0], abs(wide).sum(1), 1e-5)
     for metric in ("euclidean", "manhattan", "chebyshev", "hamming"):
         assert_same_bits(
             *(nm.knn(tiny, metric=metric, path="direct", device=d) for d in (portable, "cpu"))

@@ -52,8 +52,8 @@ class UserKernel final : public Program {
 
   const Signature& signature() const override { return signature_; }
 
-  void launch(std::span<uint64_t> words, const LaunchAxes& grid, const LaunchAxes& block,
-              int64_t shared, const CudaStream& stream) const override {
+  void launch(std::span<uint64_t> words, std::span<const int64_t> /*sizes*/, const LaunchAxes& grid,
+              const LaunchAxes& block, int64_t shared, const CudaStream& stream) const override {
     const OnDevice current(gpu_);
     bind_context(gpu_);
     std::vector<void*> addresses;

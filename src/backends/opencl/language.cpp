@@ -112,7 +112,9 @@ std::string OpenClC::program(std::span<const Binding> bindings, int words, int t
                  "kernel __attribute__((reqd_work_group_size(", threads, ", 1, 1)))\n",
                  "void run(const Words words", parameters, ") {\n", arrays,
                  "const uint thread = get_local_id(0);\n"
-                 "const uint group = get_group_id(0);\n"
+                 "const uint group = get_group_id(0) + ",
+                 word(translator::kFirstGroupWord),
+                 ";\n"
                  "const uint zero32 = 0;\n"
                  "const ulong zero64 = 0;\n",
                  body, "}\n");

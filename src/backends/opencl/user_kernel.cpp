@@ -45,8 +45,8 @@ class UserKernel final : public portable::DriverProgram {
 
   const Signature& signature() const override { return signature_; }
 
-  void launch(std::span<const uint64_t> words, const LaunchAxes& grid, const LaunchAxes& block,
-              int64_t shared) override {
+  void launch(std::span<const uint64_t> words, std::span<const int64_t> /*sizes*/,
+              const LaunchAxes& grid, const LaunchAxes& block, int64_t shared) override {
     if (!locals_.empty() && shared == 0)
       throw ValueError(
           "shared is 0 but the kernel has a local pointer; pass the bytes that it needs");
@@ -79,23 +79,27 @@ class UserKernel final : public portable::DriverProgram {
 cl::Kernel Session::build(const std::string& source, const std::string& name,
                           const std::string& options) const {
   const cl::Program program(context, source);
+  const std::string start = message("kernel '", name, "' does not compile:\n");
   try {
     program.build(std::vector{device}, options.c_str());
-    return {program, name.c_str()};
   } catch (const cl::Error& error) {
-    const std::string start = message("kernel '", name, "' does not compile:\n");
-    if (error.err() == CL_INVALID_KERNEL_NAME)
-      throw CompileError(start + "the source has no kernel of that name");
     if (error.err() != CL_BUILD_PROGRAM_FAILURE && error.err() != CL_INVALID_BUILD_OPTIONS) throw;
     throw CompileError(start + program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device));
   }
+  // PoCL can crash if it is asked for a kernel that is not there.
+  const std::string names = message(";", program.getInfo<CL_PROGRAM_KERNEL_NAMES>(), ";");
+  if (names.find(message(";", name, ";")) == std::string::npos)
+    throw CompileError(start + "the source has no kernel of that name");
+  return {program, name.c_str()};
 }
 
 std::shared_ptr<portable::DriverProgram> compile_for(const Session& session,
                                                      std::string_view source, std::string_view name,
                                                      const std::vector<std::string>& options) {
-  std::string joined = "-cl-kernel-arg-info";
-  for (const std::string& option : options) joined += " " + option;
+  std::string joined;
+  for (const std::string& option : options) joined += option + " ";
+  joined +=
+      "-cl-kernel-arg-info";  // last, since PoCL crashes on a last option that lacks its value
   return checked([&] {
     return std::make_shared<UserKernel>(
         session, session.build(std::string(source), std::string(name), joined));

@@ -78,7 +78,11 @@ NEARMOST_KERNEL void assign_rows(const Assignment& assignment, const Stint& stin
 void PortableQueue::assign(const Assignment& assignment, const Stint& stint) {
   if (assignment.path == Assigning::sieve) return assign_by_sieve(assignment, stint);
   const int64_t width = assignment.rows.values.width;
-  launch(KERNEL(assign_rows), threads_for(stint.problems * stint.count, crew_for(width)),
+  const int64_t rows = stint.problems * stint.count;
+  launch(KERNEL(assign_rows),
+         threads_for(rows, crew_for(width))
+             .over(rows * (assignment.path == Assigning::narrow ? 1 : assignment.centres.count),
+                   width),
          assignment, stint, crew_for(width),
          assignment.path == Assigning::narrow ? narrow_width(width) : 0);
 }

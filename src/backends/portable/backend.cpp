@@ -112,7 +112,20 @@ PortableQueue::~PortableQueue() {
   }
 }
 
+void PortableQueue::check_loops() {
+  if (gpu_.loops_cut_short(true) == loops_cut_short_) return;
+  throw DeviceError(
+      gpu_.hardware().info.model +
+      " ends a kernel's loops after 65,535 turns, which is too few for this call; use the CPU");
+}
+
+void PortableQueue::wait() {
+  gpu_.finish();
+  check_loops();
+}
+
 std::function<double()> PortableQueue::stop_clock() {
+  check_loops();
   return [start = started_, stop = mark()] {
     stop->wait();
     return stop->seconds_since(*start);

@@ -38,8 +38,8 @@ class DriverProgram {
   virtual ~DriverProgram() = default;
 
   virtual const Signature& signature() const = 0;
-  virtual void launch(std::span<const uint64_t> words, const LaunchAxes& grid,
-                      const LaunchAxes& block, int64_t shared) = 0;
+  virtual void launch(std::span<const uint64_t> words, std::span<const int64_t> sizes,
+                      const LaunchAxes& grid, const LaunchAxes& block, int64_t shared) = 0;
 };
 
 /// Only one thread at a time uses it, or anything that it made. A failure is a DeviceError.
@@ -75,6 +75,8 @@ class Driver {
   virtual void flush() = 0;
   virtual void finish() = 0;
   virtual std::shared_ptr<Mark> mark() = 0;
+  /// Whether it ended a loop at `most_turns` since this was last asked. It waits for the queue.
+  virtual bool was_cut_short() { return false; }
 };
 
 /// Why a device with these limits cannot run the kernels. Empty if it can.

@@ -220,15 +220,19 @@ static_assert(kTileRows % kUsualThreads == 0,
               "whole tiles are launched with no check of their end");
 
 void PortableQueue::survey(const SegmentView& segment, const Survey& survey) {
-  const int crew = crew_for(segment.rows.width);
-  launch(KERNEL(survey_rows), threads_for(segment.rows.count, crew), segment, survey, crew,
-         segment.weights != nullptr);
+  const Matrix& rows = segment.rows;
+  const int crew = crew_for(rows.width);
+  launch(KERNEL(survey_rows), threads_for(rows.count, crew).over(rows.count, rows.width), segment,
+         survey, crew, segment.weights != nullptr);
 }
 
 void PortableQueue::encode(const SegmentView& segment, const Survey& survey, TileOrder order) {
-  const int crew = crew_for(segment.rows.width);
+  const Matrix& rows = segment.rows;
+  const int crew = crew_for(rows.width);
   launch(KERNEL(fill_slots), {segment.tile_count, kTileRows}, segment, survey, order);
-  launch(KERNEL(encode_slots), threads_for(segment.tile_count * kTileRows, crew), segment, crew);
+  launch(KERNEL(encode_slots),
+         threads_for(segment.tile_count * kTileRows, crew).over(rows.count, rows.width), segment,
+         crew);
   launch(KERNEL(write_tiles), {segment.tile_count, kTileRows}, segment, survey, order);
 }
 
@@ -241,7 +245,8 @@ void PortableQueue::encode_points(const Points& points) {
   const int64_t places = points.place(points.problems, 0);
   if (points.placed != nullptr) return launch(KERNEL(place_centres), threads_for(places), points);
   const int crew = crew_for(points.values.width);
-  launch(KERNEL(encode_places), threads_for(places, crew), points, crew);
+  launch(KERNEL(encode_places), threads_for(places, crew).over(places, points.values.width), points,
+         crew);
 }
 
 }  // namespace nearmost::portable

@@ -53,12 +53,14 @@ NEARMOST_KERNEL void fingerprint_rows(const Matrix& rows, bool by_direction, uin
 }  // namespace
 
 void PortableQueue::encode_nodes(const NodeCodes& codes, const Side& rows) {
-  launch(KERNEL(encode_node_rows), threads_for(rows.rows.count), codes, rows);
+  launch(KERNEL(encode_node_rows),
+         threads_for(rows.rows.count).over(rows.rows.count, rows.rows.width), codes, rows);
 }
 
 void PortableQueue::fingerprint(const Matrix& rows, bool by_direction, uint64_t* prints) {
   const int crew = crew_for(rows.width);
-  launch(KERNEL(fingerprint_rows), threads_for(rows.count, crew), rows, by_direction, prints, crew);
+  launch(KERNEL(fingerprint_rows), threads_for(rows.count, crew).over(rows.count, rows.width), rows,
+         by_direction, prints, crew);
 }
 
 }  // namespace nearmost::portable

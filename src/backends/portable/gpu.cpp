@@ -79,8 +79,9 @@ class Gpu::LockedProgram final : public Program {
 
   const Signature& signature() const override { return program_->signature(); }
 
-  void launch(std::span<uint64_t> words, const LaunchAxes& grid, const LaunchAxes& block,
-              int64_t shared, const CudaStream& /*stream*/) const override {
+  void launch(std::span<uint64_t> words, std::span<const int64_t> sizes, const LaunchAxes& grid,
+              const LaunchAxes& block, int64_t shared,
+              const CudaStream& /*stream*/) const override {
     const auto lock = gpu_.lock();
     for (std::size_t i = 0; i < words.size(); ++i) {
       if (!signature().parameters[i].is_pointer) continue;
@@ -92,7 +93,7 @@ class Gpu::LockedProgram final : public Program {
       }
       words[i] = reinterpret_cast<uintptr_t>(pages[0]);
     }
-    program_->launch(words, grid, block, shared);
+    program_->launch(words, sizes, grid, block, shared);
   }
 
  private:
@@ -128,9 +129,15 @@ int64_t Gpu::scratch_bytes() const {
                                  : std::clamp(hardware().info.total_memory / 32, kLeast, most));
 }
 
-void Gpu::launch(const translator::Request& request, int64_t groups) {
+void Gpu::launch(const translator::Request& request, int64_t groups, double work) {
   const auto held = lock();
-  launcher_.launch(request, groups);
+  launcher_.launch(request, groups, work);
+}
+
+int64_t Gpu::loops_cut_short(bool looks) {
+  if (!looks || !hardware().most_turns || !has_started_) return loops_cut_short_;
+  const auto held = lock();
+  return loops_cut_short_ += driver_->was_cut_short() ? 1 : 0;
 }
 
 template <class Move>

@@ -24,7 +24,9 @@ class Gpu {
   /// Neither kind of driver knows what other programs use.
   int64_t free_bytes() const { return hardware().info.total_memory - held_; }
 
-  void launch(const translator::Request& request, int64_t groups);
+  void launch(const translator::Request& request, int64_t groups, double work);
+  /// How often the driver has ended a loop early: so far as is known, or with `looks` by now.
+  int64_t loops_cut_short(bool looks);
   /// Whole words.
   void write(void* to, const void* from, int64_t bytes);
   void read(void* to, const void* from, int64_t bytes);
@@ -51,6 +53,7 @@ class Gpu {
   pid_t finder_ = getpid();  ///< the process that loaded the driver
   std::atomic<bool> has_started_ = false;
   std::atomic<int64_t> held_ = 0;
+  std::atomic<int64_t> loops_cut_short_ = 0;
   AddressSpace addresses_;
   Launcher launcher_;
   MemoryPool pool_;

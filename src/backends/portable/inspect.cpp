@@ -42,9 +42,10 @@ NEARMOST_KERNEL void count_row_bits(const Inspection& inspection, int crew_size)
 }  // namespace
 
 void PortableQueue::inspect(const Inspection& inspection) {
-  const int crew = crew_for(inspection.rows.width);
+  const Matrix& rows = inspection.rows;
+  const int crew = crew_for(rows.width);
   launch(is_bit_metric(inspection.metric) ? KERNEL(count_row_bits) : KERNEL(inspect_rows),
-         threads_for(inspection.rows.count, crew), inspection, crew);
+         threads_for(rows.count, crew).over(rows.count, rows.width), inspection, crew);
 }
 
 }  // namespace nearmost::portable

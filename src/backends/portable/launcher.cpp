@@ -2,10 +2,14 @@
 #include "backends/portable/launcher.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/message.hpp"
 
 namespace nearmost::portable {
+
+// A desktop resets a GPU whose work takes about two seconds.
+constexpr double kDispatchSeconds = 0.1;
 
 using translator::Paging;
 using translator::Region;
@@ -42,7 +46,7 @@ Page Launcher::spare(bool may_change) {
   return page;
 }
 
-void Launcher::launch(const translator::Request& request, int64_t groups) {
+void Launcher::launch(const translator::Request& request, int64_t groups, double work) {
   const Hardware& hardware = driver_.hardware();
   Translated& kernel = translated_for(request);
   const translator::Translation& translation = kernel.translation;
@@ -58,7 +62,7 @@ void Launcher::launch(const translator::Request& request, int64_t groups) {
     }
   }
 
-  std::vector<uint32_t> words{0, static_cast<uint32_t>(groups)};
+  std::vector<uint32_t> words(translator::kLeadingWords);
   for (const translator::Place& place : translation.words)
     words.push_back(static_cast<uint32_t>(place.read(request.arguments)));
   std::vector<Paging> paging(regions.size());
@@ -91,7 +95,17 @@ void Launcher::launch(const translator::Request& request, int64_t groups) {
         spell(translation, driver_.language(), request.floats, paging, hardware.page_bits),
         bindings_of(translation, paging));
   }
-  driver_.dispatch(program.get(), pages, words, groups, request.threads);
+  const double parts = std::max(work / (hardware.multiply_rate * kDispatchSeconds), 1.0);
+  const int64_t part =
+      std::max(static_cast<int64_t>(std::ceil(static_cast<double>(groups) / parts)),
+               hardware.busy_threads() / request.threads);
+  for (int64_t first = 0; first < groups; first += part) {
+    const int64_t count = std::min(part, groups - first);
+    words[translator::kFirstGroupWord] = first;
+    words[translator::kEndGroupWord] = first + count;
+    driver_.dispatch(program.get(), pages, words, count, request.threads);
+    if (parts > 1) driver_.flush();
+  }
 }
 
 }  // namespace nearmost::portable

@@ -14,7 +14,8 @@ class Launcher {
   Launcher(Driver& driver, const AddressSpace& addresses)
       : driver_(driver), addresses_(addresses) {}
 
-  void launch(const translator::Request& request, int64_t groups);
+  /// `work` is about how many multiply-adds of a tile would take as long.
+  void launch(const translator::Request& request, int64_t groups, double work);
 
  private:
   struct Translated {

@@ -25,13 +25,17 @@ NEARMOST_KERNEL void link_nodes(const Linking& linking, bool is_second_pass) {
 }  // namespace
 
 void PortableQueue::link(const Linking& linking) {
-  launch(KERNEL(link_nodes), threads_for(linking.count), linking, false);
+  // A scattered read or an atomic takes about as long as a value in float64.
+  const int64_t steps = linking.phase == Linking::Phase::prune
+                            ? linking.list_length * linking.list_length
+                            : linking.degree * linking.most_back;
+  launch(KERNEL(link_nodes), threads_for(linking.count).over(linking.count, steps), linking, false);
   if (linking.phase != Linking::Phase::offer || linking.first + linking.count < linking.node_count)
     return;
   Linking all = linking;
   all.first = 0;
   all.count = linking.node_count;
-  launch(KERNEL(link_nodes), threads_for(all.count), all, true);
+  launch(KERNEL(link_nodes), threads_for(all.count).over(all.count, steps), all, true);
 }
 
 }  // namespace nearmost::portable

@@ -50,7 +50,8 @@ void PortableQueue::map_elements(const ElementMap& map) {
   };
   const bool whole_quads = is_aligned(map.a, map.dtype) && is_aligned(map.b, map.dtype) &&
                            is_aligned(map.out, DType::float32);
-  launch(KERNEL(map_quads), threads_for(divide_up(map.count, kQuadsInFlight * kQuad)), map,
+  launch(KERNEL(map_quads),
+         threads_for(divide_up(map.count, kQuadsInFlight * kQuad)).over(map.count / kQuad, 1), map,
          whole_quads);
 }
 

@@ -66,8 +66,11 @@ void PortableQueue::measure(const SegmentView& segment, const Batch& batch, RowC
   const int64_t crews =
       std::max({std::min(usual, divide_up(kFillings * busy_threads(), batch.queries.count * crew)),
                 divide_up(most, std::max<int64_t>(most_turns() / turns, 1)), int64_t{1}});
-  launch(KERNEL(measure_rows), threads_for(batch.queries.count * crews, crew), segment, batch, rows,
-         crew, crews);
+  launch(KERNEL(measure_rows),
+         threads_for(batch.queries.count * crews, crew)
+             .over(batch.queries.count * (rows.chosen ? batch.needed() : most), segment.rows.width,
+                   batch.formula.metric),
+         segment, batch, rows, crew, crews);
 }
 
 }  // namespace nearmost::portable

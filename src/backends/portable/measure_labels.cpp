@@ -26,7 +26,8 @@ NEARMOST_KERNEL void measure_own(const Assignment& assignment, const Residuals& 
 void PortableQueue::measure_labels(const Assignment& assignment, const Residuals& residuals) {
   const Matrix& rows = assignment.rows.values;
   const int crew = crew_for(rows.width);
-  launch(KERNEL(measure_own), threads_for(rows.count, crew), assignment, residuals, crew);
+  launch(KERNEL(measure_own), threads_for(rows.count, crew).over(rows.count, rows.width),
+         assignment, residuals, crew);
 }
 
 }  // namespace nearmost::portable

@@ -80,9 +80,10 @@ void PortableQueue::measure_pairs(const Pairs& pairs, Formula formula, double si
   constexpr int kFewestThreads = 32;
   const int crew = crew_for(pairs.a.rows.width, formula.metric);
   const Measuring how{formula, sign, crew};
+  const int64_t all = pairs.a.rows.count * pairs.b.rows.count;
   if (scope == Scope::all)
-    return launch(KERNEL(measure_all), threads_for(pairs.a.rows.count * pairs.b.rows.count, crew),
-                  pairs, how);
+    return launch(KERNEL(measure_all),
+                  threads_for(all, crew).over(all, pairs.a.rows.width, formula.metric), pairs, how);
   const int threads = std::max(crew, kFewestThreads);
   const int64_t pairs_each = most_turns() / turns_to_measure(pairs.a.rows, formula.metric, crew);
   const auto span = static_cast<int>(std::bit_floor<uint64_t>(

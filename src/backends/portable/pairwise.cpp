@@ -228,7 +228,14 @@ void PortableQueue::pairwise(const Pairs& pairs, const Method& method, Scope sco
       const Buffer b = place_from(pairs.b, section.left, section.b);
       const int64_t groups = divide_up(section.a.count, tiling.rows * kSideThreads) *
                              divide_up(section.b.count, tiling.columns * kSideThreads);
-      launch(KERNEL(sum_tiles), {groups, kTileThreads}, pairs, method, tiling, section, scope);
+      const Metric costed = method.step == Step::power ? Metric::minkowski : Metric::euclidean;
+      const int64_t wide_pairs =
+          tiling.sums == DType::float64 && (scope == Scope::all || method.step == Step::power)
+              ? section.a.count * section.b.count
+              : 0;
+      launch(KERNEL(sum_tiles),
+             Grid{groups, kTileThreads}.over(wide_pairs, pairs.a.rows.width, costed), pairs, method,
+             tiling, section, scope);
     }
   }
 }

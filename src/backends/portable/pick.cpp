@@ -124,6 +124,8 @@ void PortableQueue::pick(const Picking& picking) {
   // Up to this many pool rows for each trial, tiles of all pairs take less time than one group.
   constexpr int64_t kTableRowsPerTrial = 64;
   constexpr int64_t kTurnsToReduce = 64;
+  // A group takes these in turn, and more would bring a launch near a desktop's watchdog.
+  const int64_t budget = std::min<int64_t>(most_turns(), 500'000);
   const Points& rows = picking.costs.rows;
   Pools pools{.padded_width = round_up(rows.values.width, kQuad)};
   const auto turns_for = [&](int64_t gap_turns) {
@@ -132,10 +134,10 @@ void PortableQueue::pick(const Picking& picking) {
   };
   const int64_t turns = turns_for(pools.padded_width / kQuad);
   const bool has_table =
-      turns > most_turns() || (rows.problems == 1 && !gpu_.hardware().is_software &&
-                               kTableRowsPerTrial * picking.most * picking.trials > picking.pool);
+      turns > budget || (rows.problems == 1 && !gpu_.hardware().is_software &&
+                         kTableRowsPerTrial * picking.most * picking.trials > picking.pool);
   const auto most = static_cast<int>(
-      std::min<int64_t>(most_turns() / (has_table ? turns_for(0) : turns), picking.most));
+      std::min<int64_t>(budget / (has_table ? turns_for(0) : turns), picking.most));
   const int64_t size = picking.pool * pools.padded_width;
   const int64_t together =
       has_table ? 1 : std::clamp<int64_t>(gpu_.scratch_bytes() / (8 * size), 1, rows.problems);

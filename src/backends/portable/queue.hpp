@@ -27,6 +27,13 @@ struct Kernel {
 struct Grid {
   int64_t groups;
   int threads;
+  double work = 0;  ///< as Launcher takes it, where the caller's own pacing does not bound it
+
+  /// For a pass in float64 over so many values, which most GPUs take far longer over.
+  Grid over(int64_t rows, int64_t width, Metric metric = Metric::euclidean) const {
+    const double each = metric == Metric::minkowski ? 2000 : 200;
+    return {groups, threads, static_cast<double>(rows) * static_cast<double>(width) * each};
+  }
 };
 
 /// A crew of `size` threads for each item.
@@ -51,7 +58,7 @@ class PortableQueue final : public Queue {
   void copy(void* to, const void* from, int64_t bytes) override;
   void copy_rows(const RowCopy& rows) override;
   void fill(void* to, uint8_t value, int64_t bytes) override;
-  void wait() override { gpu_.finish(); }
+  void wait() override;
   std::shared_ptr<Mark> mark() override { return gpu_.mark(); }
   /// All of a device's work is in one order.
   void wait_for(const Mark& /*mark*/) override {}
@@ -96,6 +103,8 @@ class PortableQueue final : public Queue {
   void walk(const Walk& walk, const Batch& batch) override;
 
  private:
+  /// Throws if the driver ended a loop early since this queue was opened.
+  void check_loops();
   void assign_by_sieve(const Assignment& assignment, const Stint& stint);
 
   // These two return the memory that their last reference then points into.
@@ -126,13 +135,14 @@ class PortableQueue final : public Queue {
     ((std::memcpy(next, &arguments, sizeof(Parameters)),
       next += round_up(sizeof(Parameters), kAlignment)),
      ...);
-    gpu_.launch({kernel.file, kernel.name, grid.threads, floats_, bytes}, grid.groups);
+    gpu_.launch({kernel.file, kernel.name, grid.threads, floats_, bytes}, grid.groups, grid.work);
   }
 
   Gpu& gpu_;
   translator::Floats floats_;
   Checkpoint checkpoint_;
   std::shared_ptr<Mark> started_;
+  int64_t loops_cut_short_ = gpu_.loops_cut_short(false);
 };
 
 }  // namespace nearmost::portable

@@ -53,7 +53,8 @@ void PortableQueue::tally(const Tally& tally) {
   const int crew =
       std::max(static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(rows.width, 32))),
                crew_for(rows.width));
-  launch(KERNEL(move_rows), threads_for(rows.count, crew), tally, crew);
+  launch(KERNEL(move_rows), threads_for(rows.count, crew).over(rows.count, rows.width), tally,
+         crew);
   launch(KERNEL(note_labels), threads_for(rows.count), tally);
 }
 

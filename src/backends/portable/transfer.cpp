@@ -55,7 +55,10 @@ void PortableQueue::fill(void* to, uint8_t value, int64_t bytes) {
 
 void PortableQueue::copy(void* to, const void* from, int64_t bytes) {
   if (bytes == 0) return;
-  if (!is_device_address(to)) return gpu_.read(to, from, bytes);
+  if (!is_device_address(to)) {
+    check_loops();
+    return gpu_.read(to, from, bytes);
+  }
   const auto address = reinterpret_cast<uintptr_t>(to);
   auto* target = static_cast<char*>(to);
   const auto* source = static_cast<const char*>(from);

@@ -2,7 +2,7 @@
 //
 // Every call is inlined, and templates are bound as they are called. The host's compiler checks
 // the same source, so this takes it for correct, and only says where it leaves the subset that
-// docs/architecture.md lists.
+// docs/portable-kernels.md lists.
 #pragma once
 
 #include <span>

@@ -16,7 +16,7 @@ struct Binding {
 };
 
 /// A program's words are these, then its arguments' words, and then a tag for each buffer.
-enum LeadingWord : uint8_t { kZeroWord, kGroupsWord, kLeadingWords };
+enum LeadingWord : uint8_t { kZeroWord, kFirstGroupWord, kEndGroupWord, kLeadingWords };
 
 class Language {
  public:

@@ -16,8 +16,9 @@ namespace {
 using portable::Hardware;
 using portable::Page;
 
-/// The release whose headers this is written to. Others lay their structures out differently.
-constexpr uint32_t kRelease = 29;
+/// The release whose headers this is written to. Others lay their structures out differently, and
+/// release 29 gives a kernel on Metal only 8 buffers.
+constexpr uint32_t kRelease = 27;
 constexpr auto kInt64 = static_cast<WGPUFeatureName>(WGPUNativeFeature_ShaderInt64);
 constexpr auto kFloat64 = static_cast<WGPUFeatureName>(WGPUNativeFeature_ShaderF64);
 
@@ -127,7 +128,7 @@ class WebGpuDriver final : public portable::Driver {
                          WGPUFeatureName_ShaderF16};
     std::erase_if(features, [&](WGPUFeatureName feature) { return !adapter_.has(feature); });
     session_ = std::make_unique<Session>(adapter_.handle, adapter_.limits, features);
-    if (hardware_.most_turns) was_cut_short_ = session_->allocate(sizeof(uint32_t));
+    if (hardware_.most_turns) flag_ = session_->allocate(sizeof(uint32_t));
   }
 
   Page allocate(int64_t bytes) override { return session_->allocate(bytes); }
@@ -138,7 +139,6 @@ class WebGpuDriver final : public portable::Driver {
   }
 
   void read(Page page, int64_t offset, void* to, int64_t bytes) override {
-    check_loops();
     session_->read(static_cast<WGPUBuffer>(page), offset, to, bytes);
   }
 
@@ -165,7 +165,7 @@ class WebGpuDriver final : public portable::Driver {
     std::vector entries{session_->uniform(0, std::as_bytes(words))};
     for (const Page page : pages) entries.push_back(Session::storage(entries.size(), page));
     if (language_.checks_loops(std::ssize(pages))) {
-      entries.push_back(Session::storage(entries.size(), was_cut_short_));
+      entries.push_back(Session::storage(entries.size(), flag_));
       has_unchecked_loops_ = true;
     }
     const int64_t lines = divide_up(groups, adapter_.limits.maxComputeWorkgroupsPerDimension);
@@ -181,32 +181,26 @@ class WebGpuDriver final : public portable::Driver {
 
   void flush() override { session_->submit(); }
 
-  void finish() override {
-    check_loops();
-    session_->wait_for(session_->submit());
-  }
+  void finish() override { session_->wait_for(session_->submit()); }
 
   std::shared_ptr<Mark> mark() override {
     return std::make_shared<Stamp>(*session_, adapter_.has(WGPUFeatureName_TimestampQuery));
   }
 
- private:
-  void check_loops() {
+  bool was_cut_short() override {
     uint32_t flag = 0;
-    if (std::exchange(has_unchecked_loops_, false))
-      session_->read(was_cut_short_, 0, &flag, sizeof flag);
-    if (std::exchange(flag, 0) == 0) return;
-    session_->write(was_cut_short_, 0, &flag, sizeof flag);
-    throw DeviceError(
-        hardware_.info.model +
-        " ends a kernel's loops after 65,535 turns, which is too few for this call; use the CPU");
+    if (std::exchange(has_unchecked_loops_, false)) session_->read(flag_, 0, &flag, sizeof flag);
+    if (std::exchange(flag, 0) == 0) return false;
+    session_->write(flag_, 0, &flag, sizeof flag);
+    return true;
   }
 
+ private:
   Adapter adapter_;
   Hardware hardware_;
   Wgsl language_;
   std::unique_ptr<Session> session_;
-  WGPUBuffer was_cut_short_ = nullptr;
+  WGPUBuffer flag_ = nullptr;
   bool has_unchecked_loops_ = false;
 };
 

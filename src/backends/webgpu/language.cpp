@@ -170,9 +170,11 @@ std::string Wgsl::program(std::span<const Binding> bindings, int words, int thre
                  "let thread = within.x & ",
                  threads - 1,
                  "u;\n"
-                 "let group = place.y * grid.x + place.x;\n"
+                 "let group = place.y * grid.x + place.x + ",
+                 word(translator::kFirstGroupWord),
+                 ";\n"
                  "if (group >= ",
-                 word(translator::kGroupsWord),
+                 word(translator::kEndGroupWord),
                  ") { return; }\n"
                  "let zero32 = ",
                  word(translator::kZeroWord),

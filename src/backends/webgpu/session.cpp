@@ -155,7 +155,7 @@ Pipeline Session::build(std::string_view source, std::string_view name,
   Owned<WGPUBindGroupLayout> layout(WGPU(DeviceCreateBindGroupLayout)(device_, &group),
                                     WGPU(BindGroupLayoutRelease));
   WGPUBindGroupLayout groups[] = {layout.get()};
-  const WGPUPipelineLayoutDescriptor whole{nullptr, {}, 1, groups, 0};
+  const WGPUPipelineLayoutDescriptor whole{nullptr, {}, 1, groups};
   const Owned<WGPUPipelineLayout> whole_layout(WGPU(DeviceCreatePipelineLayout)(device_, &whole),
                                                WGPU(PipelineLayoutRelease));
   const WGPUComputePipelineDescriptor wanted{
@@ -184,8 +184,8 @@ WGPUBindGroupEntry Session::uniform(uint32_t binding, std::span<const std::byte>
       nullptr, nullptr};
 }
 
-WGPUBindGroupEntry Session::storage(uint32_t binding, void* buffer) {
-  return {nullptr, binding, static_cast<WGPUBuffer>(buffer), 0, WGPU_WHOLE_SIZE, nullptr, nullptr};
+WGPUBindGroupEntry Session::storage(uint32_t binding, void* buffer, uint64_t bytes) {
+  return {nullptr, binding, static_cast<WGPUBuffer>(buffer), 0, bytes, nullptr, nullptr};
 }
 
 WGPUCommandEncoder Session::encoder() {
@@ -224,9 +224,8 @@ uint64_t Session::stamp() {
     const WGPUQuerySetDescriptor wanted{nullptr, {}, WGPUQueryType_Timestamp, kStamps};
     stamps_ = WGPU(DeviceCreateQuerySet)(device_, &wanted);
   }
-  const WGPUPassTimestampWrites writes{nullptr, stamps_,
-                                       static_cast<uint32_t>(stamp_count_ % kStamps),
-                                       WGPU_QUERY_SET_INDEX_UNDEFINED};
+  const WGPUComputePassTimestampWrites writes{
+      stamps_, static_cast<uint32_t>(stamp_count_ % kStamps), WGPU_QUERY_SET_INDEX_UNDEFINED};
   const WGPUComputePassDescriptor wanted{nullptr, {}, &writes};
   pass_ = WGPU(CommandEncoderBeginComputePass)(encoder(), &wanted);
   return stamp_count_++;

@@ -37,7 +37,8 @@ class Session {
   /// Makes sure that so many uniforms, of so many bytes in all, can be passed to the next dispatch.
   void make_room(int64_t uniforms, int64_t bytes);
   WGPUBindGroupEntry uniform(uint32_t binding, std::span<const std::byte> bytes);
-  static WGPUBindGroupEntry storage(uint32_t binding, void* buffer);
+  static WGPUBindGroupEntry storage(uint32_t binding, void* buffer,
+                                    uint64_t bytes = WGPU_WHOLE_SIZE);
   void dispatch(const Pipeline& pipeline, std::span<const WGPUBindGroupEntry> entries,
                 const LaunchAxes& grid);
 

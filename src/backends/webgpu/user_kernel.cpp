@@ -90,16 +90,22 @@ class UserKernel final : public portable::DriverProgram {
   const Signature& signature() const override { return signature_; }
 
   /// It has a submission to itself, so that an error of its own loses no other work.
-  void launch(std::span<const uint64_t> words, const LaunchAxes& grid, const LaunchAxes& /*block*/,
-              int64_t /*shared*/) override {
+  void launch(std::span<const uint64_t> words, std::span<const int64_t> sizes,
+              const LaunchAxes& grid, const LaunchAxes& /*block*/, int64_t /*shared*/) override {
     refuse_aliases(words);
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      if (signature_.parameters[i].is_pointer && sizes[i] == 0)
+        throw ValueError(
+            message("argument ", i, " is empty, and WebGPU cannot bind an empty array"));
+    }
     session_.submit();
     std::vector<WGPUBindGroupEntry> entries;
     for (std::size_t i = 0; i < words.size(); ++i) {
       const auto [binding, kind] = sockets_[i];
-      entries.push_back(kind == WGPUBufferBindingType_Uniform
-                            ? session_.uniform(binding, std::as_bytes(words.subspan(i, 1)))
-                            : Session::storage(binding, from_bits<void*>(words[i])));
+      entries.push_back(
+          kind == WGPUBufferBindingType_Uniform
+              ? session_.uniform(binding, std::as_bytes(words.subspan(i, 1)))
+              : Session::storage(binding, from_bits<void*>(words[i]), round_up(sizes[i], 4)));
     }
     session_.dispatch(pipeline_, entries, grid);
     session_.submit();
