@@ -8,7 +8,7 @@ import time
 from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import asdict
-from enum import Enum
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -98,7 +98,7 @@ def search(
     )
 
 
-class _Kind(str, Enum):
+class _Kind(StrEnum):
     graph = "graph"
     exact = "exact"
 

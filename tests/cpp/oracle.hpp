@@ -109,7 +109,10 @@ class OnEveryVariant : public testing::TestWithParam<std::string> {
   static std::vector<std::string> names() {
     std::vector<std::string> names;
     for (const DeviceInfo& info : devices()) {
-      for (const auto& variant : info.variants) names.push_back(info.name + "/" + variant);
+      // Emulated float64 compiles slowly, and is left to the Python tests.
+      for (const auto& variant : info.variants) {
+        if (variant != "no_f64") names.push_back(info.name + "/" + variant);
+      }
     }
     for (const AbsentBackend& absent : absent_backends()) names.push_back(absent.backend);
     return names;

@@ -205,7 +205,7 @@ def test_loops_that_lavapipe_ends_early_give_an_error_and_no_wrong_answer(lavapi
     try:
         assert nm.merge(results, 70_000, device=lavapipe).ids.tolist() == results[0][1].tolist()
     except nm.DeviceError as error:
-        assert "65,535 turns" in str(error)  # noqa: PT017: a later lavapipe may have no limit
+        assert "65,535 turns" in str(error)  # noqa: PT017 (a later lavapipe may have no limit)
     finally:
         memory.policy = "adaptive"
     assert_exact(nm.knn(ROWS, ROWS, device=lavapipe), ROWS, ROWS)

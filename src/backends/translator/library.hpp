@@ -190,11 +190,11 @@ inline double ceil(double value) {
   return whole + (whole < value ? 1 : 0);
 }
 
-/// From a value that is not negative, towards 0.
+/// From a value above 0, towards 0.
 template <class T>
 T nextafter(T value, T /*zero*/) {
   using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-  return from_bits<T>(larger(from_bits<Bits>(value), Bits{1}) - 1);
+  return from_bits<T>(from_bits<Bits>(value) - 1);
 }
 
 inline constexpr double kLn2High = 0x1.62e42feep-1;
