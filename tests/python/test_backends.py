@@ -279,3 +279,10 @@ def test_the_least_float32s_are_not_taken_for_zero(portable, rng):
         assert_same_bits(
             *(nm.knn(tiny, metric=metric, path="direct", device=d) for d in (portable, "cpu"))
         )
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_what_follows_a_narrow_row_is_not_read(portable, dtype):
+    for width in (1, 2, 3, 5, 9, 15):
+        rows = nm.asarray(np.ones((40, width), dtype), device=portable)
+        assert nm.dot(rows, rows).numpy().tolist() == [width] * 40

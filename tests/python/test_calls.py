@@ -13,7 +13,7 @@ import nearmost as nm
 import numpy as np
 import pytest
 from oracle import assert_exact, assert_same_bits
-from places import is_slow
+from places import is_slow, is_software
 
 
 def run_python(code, **environment):
@@ -49,28 +49,29 @@ def test_progress_rises_to_the_total(device, rng, capsys):
     assert "100%" in capsys.readouterr().err
 
 
-def assert_ctrl_c_stops(call):
+def assert_ctrl_c_stops(call, device="cpu"):
     timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.perf_counter()
     timer.start()  # it can only fire if the call releases the GIL
     with pytest.raises(KeyboardInterrupt):
         call()
-    assert time.perf_counter() - start < 1.2
     signal.signal(signal.SIGINT, handler)
+    # A software GPU also compiles its kernels in that time, on cores that other tests share.
+    assert time.perf_counter() - start < (10 if is_software(device) else 1.2)
 
 
 def test_ctrl_c_stops_a_long_search(device, path, rng):
     data = rng.random((1_000_000 if is_slow(device) else 4_000_000, 32), np.float32)
     index = nm.ExactIndex(data, device=device, copy=False)
-    assert_ctrl_c_stops(lambda: index.search(k=1, path=path))
+    assert_ctrl_c_stops(lambda: index.search(k=1, path=path), device)
     assert index.search(data[123], 1).ids.tolist() == [123]
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])
 def test_ctrl_c_stops_kmeans(device, init, rng):
     data = rng.random((400_000 if is_slow(device) else 3_000_000, 24), np.float32)
-    assert_ctrl_c_stops(lambda: nm.kmeans(data, len(data) // 4, init=init, device=device))
+    assert_ctrl_c_stops(lambda: nm.kmeans(data, len(data) // 4, init=init, device=device), device)
     assert nm.kmeans([[0], [1], [5]], 2, device=device).inertia == 0.5
 
 

@@ -77,7 +77,9 @@ def test_the_environment_sets_the_default(setting, expected):
 def test_a_recommendation_prices_every_device(operation):
     small, large = (nm.recommend(operation, rows=rows, dim=64) for rows in (10, 100_000))
     assert small.device == "cpu"
-    assert list(large.seconds) == [device.name for device in nm.devices()]
+    others_count = not any(each.backend == "cuda" for each in nm.devices())
+    priced = [each.name for each in nm.devices() if others_count or each.backend in ("cpu", "cuda")]
+    assert list(large.seconds) == priced
     assert large.device == min(large.seconds, key=large.seconds.get)
     assert 0 < small.seconds["cpu"] < large.seconds["cpu"]
     assert f"{large.device} " in next(line for line in large.plan.splitlines() if "chosen" in line)

@@ -31,7 +31,7 @@ void* AddressSpace::allocate(int64_t bytes) {
     if (pages.emplace_back(driver_.allocate(std::min(page_bytes, bytes - done))) != nullptr)
       continue;
     pages.pop_back();
-    for (const Page page : pages) driver_.release(page);
+    for (Page page : pages) driver_.release(page);
     return nullptr;
   }
   if (unused_numbers_.empty()) {
@@ -49,7 +49,7 @@ void AddressSpace::trim(int64_t most_held) {
   if (held_ <= most_held || idle_.empty()) return;
   while (held_ > most_held && !idle_.empty()) {
     const auto largest = idle_.extract(std::prev(idle_.end()));
-    for (const Page page : std::exchange(allocations_[largest.mapped()], {})) driver_.release(page);
+    for (Page page : std::exchange(allocations_[largest.mapped()], {})) driver_.release(page);
     unused_numbers_.push_back(largest.mapped());
     held_ -= largest.key();
   }

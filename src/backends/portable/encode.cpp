@@ -44,7 +44,7 @@ struct CrewRow {
     uint32_t state = 0;
     for_each_placed([&](int64_t /*column*/, const Quad<float>& placed) {
 #pragma unroll
-      for (int i = 0; i < kQuad; ++i) {
+      for (int i = 0; i < kQuad; ++i) {  // NOLINT(modernize-loop-convert): kernels have none
         squares += placed.values[i] * placed.values[i];
         peak = std::fmax(peak, fabsf(placed.values[i]));
         state = (state >> 7U | state << 25U) + from_bits<uint32_t>(placed.values[i]);

@@ -30,7 +30,7 @@ std::vector<Launcher::Bound> Launcher::pages_of(const Region& region,
     const uint64_t address = translator::Place{pointer, sizeof(void*)}.read(arguments);
     auto tag =
         static_cast<uint32_t>((address - offset_of(address)) >> driver_.hardware().page_bits);
-    for (const Page page : addresses_.pages_at(address)) {
+    for (Page page : addresses_.pages_at(address)) {
       if (std::none_of(bound.begin(), bound.end(), [&](Bound each) { return each.page == page; }))
         bound.push_back({page, tag});
       ++tag;

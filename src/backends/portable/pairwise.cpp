@@ -119,7 +119,7 @@ uint32_t end_patch(const Pairs& pairs, const Patch<Value>& patch, Rectangle tile
   Real b_totals[8] = {};
 #pragma unroll
   for (int j = 0; j < patch.columns; ++j) {
-    const int64_t across = smaller<int64_t>(thread_across() + j * kSideThreads, tile.columns - 1);
+    const auto across = smaller<int64_t>(thread_across() + j * kSideThreads, tile.columns - 1);
     b_totals[j] = static_cast<Real>(pairs.b.terms_of(tile.column + across).total);
   }
   uint32_t doubts = 0;

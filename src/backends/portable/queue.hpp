@@ -130,11 +130,13 @@ class PortableQueue final : public Queue {
               const std::remove_cvref_t<Parameters>&... arguments) {
     constexpr int kAlignment = translator::kArgumentAlignment;
     if (grid.groups == 0) return;
+    // NOLINTBEGIN(bugprone-sizeof-expression): a pointer's own bytes are meant
     std::array<std::byte, (round_up(sizeof(Parameters), kAlignment) + ...)> bytes;
     std::byte* next = bytes.data();
     ((std::memcpy(next, &arguments, sizeof(Parameters)),
       next += round_up(sizeof(Parameters), kAlignment)),
      ...);
+    // NOLINTEND(bugprone-sizeof-expression)
     gpu_.launch({kernel.file, kernel.name, grid.threads, floats_, bytes}, grid.groups, grid.work);
   }
 

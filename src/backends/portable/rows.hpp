@@ -21,7 +21,7 @@ bool has_whole_quads(const T* row, int64_t width) {
 
 /// The same of every row, for the host.
 inline bool rows_have_whole_quads(const Matrix& rows) {
-  const int64_t alignment = smaller<int64_t>(kQuad * size_of(rows.dtype), 16);
+  const auto alignment = smaller<int64_t>(kQuad * size_of(rows.dtype), 16);
   return rows.width % kQuad == 0 && rows.stride % kQuad == 0 &&
          reinterpret_cast<uintptr_t>(rows.data) % alignment == 0;
 }

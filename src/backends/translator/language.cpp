@@ -37,6 +37,11 @@ bool has_barrier(const Statement& statement) {
   return found;
 }
 
+bool is_wide_comparison(const Statement& statement) {
+  return (statement.operation == "<" || statement.operation == "<=") &&
+         statement.operands[0].kind == Kind::i64;
+}
+
 class Speller {
  public:
   Speller(const Translation& translation, const Language& language, Floats floats,
@@ -142,6 +147,8 @@ class Speller {
     for (const Scalar& operand : statement.operands) operands.push_back(text_of(operand));
     switch (statement.form) {
       case Form::define:
+        if (language_.hides_wide_comparisons() && is_wide_comparison(statement))
+          operands[0] = "(" + operands[0] + " + " + fill("convert", Kind::i64, {"zero64"}) + ")";
         return define("define", result, fill(statement.operation, result.kind, operands));
       case Form::argument:
         return define("define", result, language_.word(kLeadingWords + statement.label));

@@ -26,6 +26,8 @@ class Language {
   virtual ~Language() = default;
 
   virtual bool has_strict_floats() const = 0;
+  /// Whether one side of a signed 64-bit `<` or `<=` must be hidden from the compiler.
+  virtual bool hides_wide_comparisons() const { return false; }
   /// In the order of Kind: each one's name, and the ending of its literals.
   virtual std::span<const std::pair<std::string_view, std::string_view>> kinds() const = 0;
   /// By operation. $0 to $3 stand for the operands, and $T for the result's type.
@@ -46,7 +48,7 @@ struct Paging {
   int pages = 1;  ///< with several, an address picks the one whose tag it has
   bool may_change = false;
 
-  auto operator<=>(const Paging&) const = default;
+  auto operator<=>(const Paging&) const = default;  // NOLINT(modernize-use-nullptr): there is none
 };
 
 /// Those of the device come in the order of their regions and pages.

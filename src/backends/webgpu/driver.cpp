@@ -118,7 +118,8 @@ class WebGpuDriver final : public portable::Driver {
   WebGpuDriver(const Adapter& adapter, Hardware hardware)
       : adapter_(adapter),
         hardware_(std::move(hardware)),
-        language_(hardware_.most_turns ? hardware_.most_buffers : 0) {}
+        language_(hardware_.most_turns ? hardware_.most_buffers : 0,
+                  hardware_.info.driver.find("Mesa") != std::string::npos) {}
 
   const Hardware& hardware() const override { return hardware_; }
   const translator::Language& language() const override { return language_; }
@@ -163,7 +164,7 @@ class WebGpuDriver final : public portable::Driver {
                 int64_t groups, int /*threads*/) override {
     session_->make_room(1, static_cast<int64_t>(words.size_bytes()));
     std::vector entries{session_->uniform(0, std::as_bytes(words))};
-    for (const Page page : pages) entries.push_back(Session::storage(entries.size(), page));
+    for (Page page : pages) entries.push_back(Session::storage(entries.size(), page));
     if (language_.checks_loops(std::ssize(pages))) {
       entries.push_back(Session::storage(entries.size(), flag_));
       has_unchecked_loops_ = true;

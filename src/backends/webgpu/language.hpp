@@ -11,11 +11,13 @@ class Wgsl final : public translator::Language {
  public:
   /// With `most_buffers`, a program of fewer takes one more, and sets that one's first word if the
   /// driver ended any of its loops early.
-  explicit Wgsl(int most_buffers) : most_buffers_(most_buffers) {}
+  Wgsl(int most_buffers, bool is_mesa) : most_buffers_(most_buffers), is_mesa_(is_mesa) {}
 
   bool checks_loops(int64_t buffers) const { return buffers < most_buffers_; }
 
   bool has_strict_floats() const override { return false; }
+  /// Mesa 22.3 gets them wrong when it finds a constant and a widened 32-bit value.
+  bool hides_wide_comparisons() const override { return is_mesa_; }
   std::span<const std::pair<std::string_view, std::string_view>> kinds() const override;
   const std::map<std::string_view, std::string_view>& patterns() const override;
   std::string word(int number) const override;
@@ -26,6 +28,7 @@ class Wgsl final : public translator::Language {
 
  private:
   int most_buffers_;
+  bool is_mesa_;
 };
 
 }  // namespace nearmost::webgpu
