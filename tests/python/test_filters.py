@@ -36,6 +36,7 @@ def test_hard_case_14_the_allowed_rows_are_far_from_the_query(device, effort):
 
 @pytest.mark.parametrize("share", [0.9, 0.5, 0.1, 0.001])
 @pytest.mark.parametrize("is_a_region", [False, True])
+@pytest.mark.large
 def test_a_graph_keeps_its_recall_at_any_selectivity(large, rng, share, is_a_region):
     index, data, ids, _, queries = large
     scores = data[:, 0] if is_a_region else rng.random(len(data))

@@ -176,6 +176,7 @@ def test_copies_hide_no_other_row(device, equal, rng):
 
 
 @pytest.mark.parametrize(("clusters", "width"), [(100, 32), (400, 3), (30, 128), (550, 32)])
+@pytest.mark.large
 def test_tight_clusters_far_apart_are_all_found(device, clusters, width, rng):
     centers = rng.normal(0, 1000, (clusters, width))
     rows = centers[np.arange(30_400) % clusters] + rng.standard_normal((30_400, width))

@@ -132,6 +132,7 @@ def test_the_room_of_removed_rows_is_used_again(kind, device, rng):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])
+@pytest.mark.large
 def test_a_graph_is_as_good_as_new_after_half_is_replaced(device, rng, metric):
     data, queries = np.split(curved(rng, 12_500, 48), [12_000])
     data *= np.exp(rng.normal(0, 0.5, (12_000, 1))).astype("f4") if metric == "dot" else 1
@@ -244,6 +245,7 @@ def test_a_search_beside_updates_sees_each_whole_or_not_at_all(kind, device, rng
 
 
 @pytest.mark.parametrize(("metric", "factor"), [("dot", 10), ("dot", 1000), ("euclidean", 0.01)])
+@pytest.mark.large
 def test_recall_holds_after_a_few_rows_that_matter_to_every_query(device, rng, metric, factor):
     data, queries = np.split(curved(rng, 41_800, 32), [41_300])
     data[40_000 : 40_030 if metric == "dot" else None] *= factor
