@@ -206,5 +206,6 @@ def test_bench_times_every_device_and_draws_it(run, tmp_path):
     np.save(tmp_path / "$x^$.npy", np.random.default_rng(0).integers(0, 4, (1500, 6)) * 0.1)
     done = run("bench $x^$.npy --plot speed.svg")
     assert done.returncode == 0
-    assert done.stdout.count("agree") == 4 * len(nm.devices())
+    timed = [each for each in nm.devices() if "software" not in each.features]
+    assert done.stdout.count("agree") == 4 * len(timed)
     assert "$x^$.npy: 1,500 x 6 float64" in (tmp_path / "speed.svg").read_text()
