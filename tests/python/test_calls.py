@@ -213,4 +213,5 @@ def test_devices_describe_themselves():
         assert device.compute_units > 0
         assert nm.device(device.name.upper()).model == device.model
         assert nm.knn([[1.0]], device=device).stats.variant == device.variants[0]
-    assert bool(nm.absent_backends()) == (len(found) == 1)
+    present = {each.backend for each in found}
+    assert set(nm.absent_backends()) == {"cuda", "opencl", "webgpu"} - present
