@@ -40,10 +40,17 @@ add_library(nearmost STATIC
   src/cluster/kmeans.cpp
   src/cluster/lloyd.cpp
   src/cluster/means.cpp
+  src/cluster/over_shards.cpp
   src/cluster/plan.cpp
+  src/cluster/population.cpp
   src/cluster/predict.cpp
+  src/cluster/present.cpp
   src/cluster/request.cpp
+  src/cluster/scattered.cpp
   src/cluster/seeding.cpp
+  src/cluster/shard.cpp
+  src/cluster/step.cpp
+  src/cluster/training.cpp
   src/core/array.cpp
   src/core/message.cpp
   src/core/metric.cpp
@@ -76,9 +83,11 @@ add_library(nearmost STATIC
   src/ops/route.cpp
   src/ops/rowwise.cpp
   src/ops/topk.cpp
+  src/runtime/afar.cpp
   src/runtime/arrays.cpp
   src/runtime/call.cpp
   src/runtime/choice.cpp
+  src/runtime/conveyor.cpp
   src/runtime/costs.cpp
   src/runtime/devices.cpp
   src/runtime/kernel.cpp
@@ -89,6 +98,8 @@ add_library(nearmost STATIC
   src/runtime/stream.cpp
   src/runtime/turn.cpp
   src/search/exact.cpp
+  src/search/feed.cpp
+  src/search/fetch.cpp
   src/search/knn.cpp
   src/search/merge.cpp
   src/search/path.cpp

@@ -14,4 +14,5 @@
 #include "nearmost/metric.hpp"
 #include "nearmost/ops.hpp"
 #include "nearmost/search.hpp"
+#include "nearmost/shards.hpp"
 #include "nearmost/stream.hpp"

@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS array.cpp call.cpp cluster.cpp device.cpp
   files.cpp graph.cpp index.cpp kernel.cpp memory.cpp module.cpp ops.cpp
-  search.cpp stream.cpp)
+  search.cpp shards.cpp stream.cpp)
 target_link_libraries(_core PRIVATE nearmost::nearmost)
 nearmost_warnings(_core)
 if(LINUX)

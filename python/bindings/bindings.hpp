@@ -44,6 +44,7 @@ void bind_kernel(nb::module_& module);
 void bind_memory(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_search(nb::module_& module);
+void bind_shards(nb::module_& module);
 void bind_stream(nb::module_& module);
 
 }  // namespace nearmost::python

@@ -50,6 +50,7 @@ NB_MODULE(_core, module) {
   nearmost::python::bind_kernel(module);
   nearmost::python::bind_ops(module);
   nearmost::python::bind_search(module);
+  nearmost::python::bind_shards(module);
   nearmost::python::bind_cluster(module);
   nearmost::python::bind_index(module);
   nearmost::python::bind_graph(module);

@@ -73,20 +73,12 @@ def kmeans(
         seed: On one device, the same seed gives the same bits.
         path, device, progress: As for `knn`.
     """
-    is_named = isinstance(init, str)
-    centers = None if is_named else given("init", init)
+    centers = None if isinstance(init, str) else given("init", init)
     call = Call({"data": given("data", data), "init": centers, "weights": weights})
     arguments = (
         *call.views,
-        integer("k", k),
-        text("metric", metric),
-        init if is_named else "random",
         None if max_samples is None else integer("max_samples", max_samples),
-        integer("n_init", n_init),
-        integer("max_iter", max_iter),
-        real("tol", tol),
-        integer("seed", seed),
-        text("path", path),
+        *settings_of(k, metric, init, n_init, max_iter, tol, seed, path),
     )
     outcomes, metric, stats = call.run(_core.kmeans, arguments, device, progress)
     centers, labels, distances, counts = (call.result(place) for place in range(-4, 0))
@@ -104,3 +96,18 @@ def kmeans(
         metric,
         Stats(*stats.fields()),
     )
+
+
+def settings_of(
+    k: int, metric: str, init: Any, n_init: int, max_iter: int, tol: float, seed: int, path: str
+) -> tuple[int, _core.KMeansOptions]:
+    options = _core.KMeansOptions(
+        text("metric", metric),
+        init if isinstance(init, str) else "random",
+        integer("n_init", n_init),
+        integer("max_iter", max_iter),
+        real("tol", tol),
+        integer("seed", seed),
+        text("path", path),
+    )
+    return integer("k", k), options

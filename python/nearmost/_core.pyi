@@ -94,6 +94,17 @@ class Index:
 class ExactIndex(Index): ...
 class GraphIndex(Index): ...
 
+class KMeansOptions:
+    def __init__(self, *settings: Any) -> None: ...
+
+class KMeansShard:
+    def __init__(
+        self, rows: View, weights: View | None, first_row: int, k: int, device: str
+    ) -> None: ...
+    def take(self, step: bytes, /) -> bytes: ...
+    @staticmethod
+    def join(replies: list[bytes], /) -> bytes: ...
+
 # Each takes the call's options, its views, and then its other arguments.
 asarray: Callable[..., Array]
 empty: Callable[..., Array]
@@ -119,6 +130,7 @@ graph_from_csr: Callable[..., GraphIndex]
 search_graph: Callable[..., Stats]
 calibrate: Callable[..., None]
 kmeans: Callable[..., tuple[tuple[list[float], list[int], list[bool]], str, Stats]]
+kmeans_over_shards: Callable[..., tuple[float, int, bool, str, Stats]]
 predict: Callable[..., None]
 add: Callable[..., None]
 dot: Callable[..., None]

@@ -22,8 +22,8 @@ def load(
     """Opens an index that nearmost, hnswlib or FAISS (Flat, HNSWFlat, IDMap) saved.
 
     Args:
-        mmap: Searches one of nearmost's files where it is, on the CPU. The file must then not be
-            changed, though it may be replaced, as `save` does.
+        mmap: Searches one of nearmost's files where it is, on the CPU unless `device` names a
+            GPU. The file must then not be changed, though it may be replaced, as `save` does.
         verify: Whether the arrays' checksums are verified now. By default they are unless `mmap`
             is set.
         metric: The space of an hnswlib file, which does not record it: "l2", "ip" or "cosine".

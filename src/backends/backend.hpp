@@ -116,8 +116,8 @@ class Queue {
   virtual Buffer allocate(int64_t bytes, Use use) = 0;
   /// Either side may be on the host, whose side is done with on return.
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;
-  /// From the host, beside the work that is queued. None of that uses `to`, which was allocated
-  /// before the last wait.
+  /// From the host, beside the work of the device's other queues. None of that uses `to`, which was
+  /// allocated before they last waited.
   virtual void send(void* to, const void* from, int64_t bytes) { copy(to, from, bytes); }
   virtual void copy_rows(const RowCopy& rows) {
     for (int64_t row = 0; row < rows.rows; ++row) {

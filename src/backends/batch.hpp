@@ -148,18 +148,20 @@ struct RowSpan {
 };
 
 /// Which rows `measure` takes: each query's chosen ones, or else a run, which for query number i
-/// starts at `first + i * shift`. With `listed`, it is a run of that query's span of the list.
+/// starts at `first + i * shift`. With `spans`, it is a run of that query's span of the rows, or of
+/// the `listed` ones.
 struct RowChoice {
   bool chosen = true;
   int64_t first = 0;
   int64_t count = 0;
   int64_t shift = 0;
   const int64_t* listed = nullptr;
-  const RowSpan* spans = nullptr;  ///< by the query's number
+  const RowSpan* spans = nullptr;  ///< by the query's number, or else by its place in the batch
+  bool are_spans_by_place = false;
 
-  NEARMOST_SHARED Selection run_of(int64_t number) const {
-    if (listed == nullptr) return {first + number * shift, count};
-    const RowSpan span = spans[number];
+  NEARMOST_SHARED Selection run_of(int64_t place, int64_t number) const {
+    if (spans == nullptr) return {first + number * shift, count};
+    const RowSpan span = spans[are_spans_by_place ? place : number];
     return {span.first + first, larger(smaller(span.count - first, count), int64_t{0}), listed};
   }
 };

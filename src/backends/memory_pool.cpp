@@ -18,7 +18,10 @@ constexpr int64_t kSmallCache = int64_t{64} << 20;
 // Asking takes as long as a small call.
 constexpr auto kLookInterval = std::chrono::milliseconds(100);
 constexpr int64_t kScratchParts = 4;
-constexpr int64_t kLeastScratch = int64_t{1} << 20;
+constexpr int64_t kLeastScratch = int64_t{128} << 10;
+// What fits leaves one part in this many of the pool's whole room, or else the least to work in.
+constexpr int64_t kWorkingParts = 8;
+constexpr int64_t kLeastWorkingRoom = int64_t{1} << 20;
 
 }  // namespace
 
@@ -113,10 +116,29 @@ void MemoryPool::trim() {
   heap_->trim(0);
 }
 
+int64_t MemoryPool::room() const {
+  const std::lock_guard lock(mutex_);
+  const int64_t whole =
+      std::min(heap_->free_bytes() + heap_->held_bytes(), limit_.value_or(INT64_MAX));
+  return std::max<int64_t>(whole - stats_.in_use, 0);
+}
+
+bool MemoryPool::fits(int64_t bytes) const {
+  std::unique_lock lock(mutex_);
+  const std::optional<int64_t> limit = limit_;
+  const int64_t in_use = stats_.in_use;
+  lock.unlock();
+  const bool is_small = bytes <= kSmallCache;
+  if (bytes == 0 || (is_small && !limit)) return true;
+  const int64_t left = is_small ? *limit - in_use : room();
+  return bytes <= left - std::max((left + in_use) / kWorkingParts, kLeastWorkingRoom);
+}
+
 int64_t MemoryPool::scratch_bytes(int64_t usual) const {
   const std::lock_guard lock(mutex_);
-  return limit_ ? std::clamp((*limit_ - stats_.in_use) / kScratchParts, kLeastScratch, usual)
-                : usual;
+  return limit_
+             ? std::min(std::max((*limit_ - stats_.in_use) / kScratchParts, kLeastScratch), usual)
+             : usual;
 }
 
 std::optional<int64_t> MemoryPool::limit() const {

@@ -74,6 +74,10 @@ class MemoryPool {
   void settle(const std::function<void()>& wait) noexcept;
   void trim();
 
+  /// What could still be allocated, under the limit and beside other programs.
+  int64_t room() const;
+  /// Whether so much more would leave enough to work in.
+  bool fits(int64_t bytes) const;
   /// What one batch may take: `usual`, or less under a limit.
   int64_t scratch_bytes(int64_t usual) const;
   std::optional<int64_t> limit() const;

@@ -27,7 +27,7 @@ struct RelinkRoom {
 
 /// Every list is padded with kNoRow.
 struct Relinking {
-  Matrix rows;
+  Matrix rows;  ///< if they are afar, codes decide alone
   Formula formula;
   NodeCodes codes;
   const uint32_t* node_rows = nullptr;  ///< null if nodes are rows
@@ -50,11 +50,11 @@ struct Relinking {
   template <class Crew, class Meter>
   NEARMOST_SHARED void run(int64_t item, RelinkRoom& room, const Crew& crew, Meter& meter) const {
     const uint32_t own = row_of(nodes[item]);
-    bool on_codes = codes.codes != nullptr && codes.doubtful[own] == 0;
+    bool on_codes = codes.codes != nullptr && (rows.is_afar || codes.doubtful[own] == 0);
     if (crew.leads()) collect(item, room);
     crew.sync();
     measure(own, room, crew, meter, on_codes);
-    if (on_codes && are_too_coarse(room)) {
+    if (on_codes && !rows.is_afar && are_too_coarse(room)) {
       on_codes = false;
       crew.sync();
       measure(own, room, crew, meter, on_codes);

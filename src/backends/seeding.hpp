@@ -38,6 +38,39 @@ struct PoolRow {
   float luck;          ///< it is accepted if its share is above this
 };
 
+/// The row at which a run's weighted costs, added up, reach `left`.
+struct Dart {
+  int64_t run;
+  double left;
+
+  /// `totals` are those to the end of each run, and the last is above 0.
+  NEARMOST_SHARED static Dart thrown(Random random, const double* totals, int64_t runs) {
+    const double target = larger((1 - random.at(0).uniform()) * totals[runs - 1], 0x1p-1074);
+    const int64_t run = count_below(totals, runs - 1, target);
+    return {run, target - (run > 0 ? totals[run - 1] : 0)};
+  }
+
+  /// The run's rows are those from `first` up to `end`. None that weighs or costs nothing is hit.
+  NEARMOST_SHARED int64_t hit(const Costs& costs, int64_t first, int64_t end) const {
+    double rest = left;
+    int64_t number = first;
+    for (int64_t i = first; i < end && rest > 0; ++i) {
+      const double cost = costs.weighted(i);
+      number = cost > 0 ? i : number;
+      rest -= cost;
+    }
+    return number;
+  }
+};
+
+/// `cost` is 0 before the first centre.
+NEARMOST_SHARED PoolRow pool_row(int64_t number, double cost, Metric metric, Random random) {
+  // A cosine distance is half a squared gap.
+  const double inverse = cost > 0 ? 1 / ((metric == Metric::cosine ? 2 : 1) * cost) : 0;
+  return {number, static_cast<float>(smaller(inverse, 0x1p120)),
+          static_cast<float>(random.at(1).uniform()) * kDown};
+}
+
 struct Picking {
   Costs costs;
   const double* running_totals = nullptr;  ///< [problem][run], to the end of each run
@@ -47,29 +80,23 @@ struct Picking {
   int most = 0;
   int32_t* counts = nullptr;  ///< by problem: how many are wanted, and then how many were picked
   int64_t* picked = nullptr;  ///< [problem][most] row numbers
+  int64_t first_problem = 0;  ///< of the caller's batch
+  const PoolRow* drawn = nullptr;  ///< if given, the pool of the one problem
 
-  /// The problem's total must be above 0. No row that weighs or costs nothing is drawn.
+  NEARMOST_SHARED Random random_for(int64_t problem, int place) const {
+    return Random(seed).at(first_problem + problem).at(place);
+  }
+
+  /// The problem's total must be above 0.
   NEARMOST_SHARED PoolRow draw(int64_t problem, int place) const {
-    const Random random = Random(seed).at(problem).at(place);
-    const double* totals = running_totals + problem * costs.runs();
-    const double total = totals[costs.runs() - 1];
-    const double target = larger((1 - random.at(0).uniform()) * total, 0x1p-1074);
-    const int64_t run = count_below(totals, costs.runs() - 1, target);
-
-    const int64_t first = costs.rows.number(problem, run * kRunRows);
-    const int64_t end = costs.rows.number(problem + 1, 0);
-    double left = target - (run > 0 ? totals[run - 1] : 0);
-    int64_t number = first;
-    for (int64_t i = first; i < first + kRunRows && i < end && left > 0; ++i) {
-      const double cost = costs.weighted(i);
-      number = cost > 0 ? i : number;
-      left -= cost;
-    }
-    // A cosine distance is half a squared gap.
-    const double gaps = costs.rows.frames[problem].metric == Metric::cosine ? 2 : 1;
-    const double inverse = costs.values != nullptr ? 1 / (gaps * costs.values[number]) : 0;
-    return {number, static_cast<float>(smaller(inverse, 0x1p120)),
-            static_cast<float>(random.at(1).uniform()) * kDown};
+    if (drawn != nullptr) return drawn[place];
+    const Random random = random_for(problem, place);
+    const Dart dart = Dart::thrown(random, running_totals + problem * costs.runs(), costs.runs());
+    const int64_t first = costs.rows.number(problem, dart.run * kRunRows);
+    const int64_t number =
+        dart.hit(costs, first, smaller(first + kRunRows, costs.rows.number(problem + 1, 0)));
+    return pool_row(number, costs.values != nullptr ? costs.values[number] : 0,
+                    costs.rows.frames[problem].metric, random);
   }
 };
 

@@ -12,11 +12,22 @@ double* RowCosts::values() {
   return values_.get();
 }
 
-std::vector<double> RowCosts::totals() {
+void RowCosts::assign(const double* from) {
+  move_bytes(call_, call_.queue(), values(), from,
+             costs_.rows.values.count * int64_t{sizeof(double)});
+}
+
+void RowCosts::read(double* to) {
+  move_bytes(call_, call_.queue(), to, values(),
+             costs_.rows.values.count * int64_t{sizeof(double)});
+}
+
+std::vector<double> RowCosts::totals(const Weights& weights) {
+  costs_.weights = weights;
   const int64_t runs = costs_.runs();
   const auto on_device = call_.allocate<double>(costs_.rows.problems * runs, Use::scratch);
   call_.queue().add_up(costs_, on_device.get());
-  running_totals_ = call_.download(on_device.get(), costs_.rows.problems * runs);
+  running_totals_ = run_totals_ = call_.download(on_device.get(), costs_.rows.problems * runs);
   std::vector<double> totals;
   for (auto first = running_totals_.begin(); first != running_totals_.end(); first += runs) {
     std::partial_sum(first, first + runs, first);
@@ -25,24 +36,35 @@ std::vector<double> RowCosts::totals() {
   return totals;
 }
 
-std::vector<std::vector<int64_t>> RowCosts::pick(std::vector<int32_t> wanted, PoolPlan plan,
-                                                 Random random) {
-  const int64_t problems = costs_.rows.problems;
-  for (int64_t problem = 0; problem < problems; ++problem) {
-    const bool has_costs = running_totals_[(problem + 1) * costs_.runs() - 1] > 0;
-    wanted[problem] = has_costs ? std::min(wanted[problem], plan.pool / plan.trials) : 0;
+Picks RowCosts::pick(std::vector<int32_t> wanted, PoolPlan plan, Random random) {
+  for (int64_t problem = 0; problem < costs_.rows.problems; ++problem) {
+    if (!(running_totals_[(problem + 1) * costs_.runs() - 1] > 0)) wanted[problem] = 0;
   }
-  const int most = *std::max_element(wanted.begin(), wanted.end());
-  std::vector<std::vector<int64_t>> picks(problems);
+  const auto totals = call_.upload(running_totals_);
+  return pick_from(call_,
+                   {.costs = costs_,
+                    .running_totals = totals.get(),
+                    .pool = plan.pool,
+                    .trials = plan.trials,
+                    .seed = random.bits(),
+                    .first_problem = first_problem_},
+                   std::move(wanted));
+}
+
+Picks pick_from(Call& call, Picking picking, std::vector<int32_t> wanted) {
+  const int64_t problems = picking.costs.rows.problems;
+  for (int32_t& count : wanted) count = std::min(count, picking.pool / picking.trials);
+  const int most = picking.most = *std::max_element(wanted.begin(), wanted.end());
+  Picks picks(problems);
   if (most == 0) return picks;
 
-  const auto totals = call_.upload(running_totals_);
-  const auto counts = call_.upload(wanted);
-  const auto picked = call_.allocate<int64_t>(problems * most, Use::scratch);
-  call_.queue().pick({costs_, totals.get(), plan.pool, plan.trials, random.bits(), most,
-                      counts.get(), picked.get()});
-  const std::vector<int32_t> found = call_.download(counts.get(), problems);
-  const std::vector<int64_t> numbers = call_.download(picked.get(), problems * most);
+  const auto counts = call.upload(wanted);
+  const auto picked = call.allocate<int64_t>(problems * most, Use::scratch);
+  picking.counts = counts.get();
+  picking.picked = picked.get();
+  call.queue().pick(picking);
+  const std::vector<int32_t> found = call.download(counts.get(), problems);
+  const std::vector<int64_t> numbers = call.download(picked.get(), problems * most);
   for (int64_t problem = 0; problem < problems; ++problem)
     picks[problem].assign(&numbers[problem * most], &numbers[problem * most] + found[problem]);
   return picks;

@@ -6,6 +6,7 @@
 
 #include "backends/centroids.hpp"
 #include "core/random.hpp"
+#include "ops/frame.hpp"
 #include "ops/route.hpp"
 #include "runtime/staging.hpp"
 
@@ -16,29 +17,29 @@ struct Dataset {
   Formula formula;  ///< euclidean or cosine
   Range range;
   Weights weights;
-  double least_weight = 1;  ///< that is not zero, scaled as the weights are
+  bool is_weighted = false;
+  double least_weight = 1;    ///< that is not zero, scaled as the weights are
+  int64_t first_problem = 0;  ///< of the caller's batch, in which each has its own random numbers
   std::vector<Buffer> owners;
 
   DType centre_type() const { return result_type(rows.values.dtype); }
+
+  void place_in(Call& call, const OwnedFrames& frames);
+  /// `given` is the range of the weights.
+  void scale_weights(const Range& given);
 };
 
-/// `rows` are those of `problems` problems, one after the other. Throws if one is not finite.
+inline Formula clustering_formula(Metric metric) {
+  return {metric == Metric::cosine ? metric : Metric::euclidean};
+}
+
+/// `rows` are those of `problems` problems, one after the other. Throws if one is not finite,
+/// counting them from `first_row`.
 Dataset make_dataset(Call& call, std::string_view name, const Resident& rows, int64_t problems,
-                     Metric metric);
+                     Metric metric, int64_t first_row = 0);
 
-/// `weights` are dense float64, by row number. Throws if one is negative or not finite.
-void add_weights(Call& call, Dataset& data, const Resident& weights);
-
-/// `count` different numbers below `rows`, in order.
-std::vector<int64_t> choose_evenly(Call& call, int64_t rows, int64_t count, Random random);
-
-/// `count` different rows of each problem, by number and in order. A row's chance is in proportion
-/// to its weight if `by_weight`, and else equal; a row that weighs nothing is taken last.
-std::vector<int64_t> choose_rows(Call& call, const Dataset& data, int64_t count, Random random,
-                                 bool by_weight);
-
-/// `count` rows of each problem, with their weights.
-Dataset sample_of(Call& call, const Dataset& data, int64_t count, Random random);
+/// Of a column of float64. Throws if a weight is negative or not finite.
+Range range_of_weights(Call& call, NamedRows column);
 
 /// The same number of centres for each problem of a dataset.
 class Centres {

@@ -1,5 +1,5 @@
-// Lloyd's algorithm, for every back end. Rows, labels and centres stay on the device; only a census
-// of a few numbers comes back.
+// Lloyd's algorithm, for every back end and every population. Of each iteration only a census of a
+// few numbers comes to the host.
 #include "cluster/lloyd.hpp"
 
 #include <algorithm>
@@ -9,26 +9,26 @@
 
 namespace nearmost {
 
-std::vector<KMeansOutcome> run_lloyd(Call& call, const Dataset& data, Assigner& assigner,
-                                     Centres& centres, const LloydRun& run) {
-  std::vector<KMeansOutcome> outcomes(data.rows.problems);
-  int64_t unfinished = data.rows.problems;
-  Means means(call, data, centres.count(), run.tolerances);
-  Reseeder reseeder(call, data, run.random);
+std::vector<KMeansOutcome> run_lloyd(Call& call, Population& population, Centres& centres,
+                                     const LloydRun& run) {
+  const int64_t problems = population.data().rows.problems;
+  std::vector<KMeansOutcome> outcomes(problems);
+  int64_t unfinished = problems;
+  Means means(call, population, centres.count(), run.tolerances);
+  Reseeder reseeder(call, population, run.random);
 
-  assigner.label_all(centres);
+  population.label_all(centres);
   for (int64_t iteration = 1; iteration <= run.most_iterations && unfinished > 0; ++iteration) {
-    means.move(centres, assigner);
-    const std::vector<Census> census = assigner.screen(centres, means.shifts());
-    const std::vector<bool> is_reseeded =
-        reseeder.reseed(census, means.shifts(), assigner, centres);
+    means.move(centres);
+    const std::vector<Census> census = population.screen(centres, means.shifts());
+    const std::vector<bool> is_reseeded = reseeder.reseed(census, means.shifts(), centres);
     if (std::find(is_reseeded.begin(), is_reseeded.end(), true) != is_reseeded.end()) {
-      assigner.label_all(centres);
+      population.label_all(centres);
     } else {
-      assigner.label_listed(centres);
+      population.label_listed(centres);
     }
 
-    for (int64_t problem = 0; problem < data.rows.problems; ++problem) {
+    for (int64_t problem = 0; problem < problems; ++problem) {
       KMeansOutcome& outcome = outcomes[problem];
       if (outcome.converged) continue;
       outcome.iterations = iteration;

@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "cluster/assigner.hpp"
-#include "cluster/dataset.hpp"
+#include "cluster/population.hpp"
 #include "nearmost/cluster.hpp"
 
 namespace nearmost {
@@ -18,7 +17,7 @@ struct LloydRun {
 
 /// Moves the centres until each problem converges or runs out of iterations. The labels then belong
 /// to the centres as they are left. The outcomes have no inertia.
-std::vector<KMeansOutcome> run_lloyd(Call& call, const Dataset& data, Assigner& assigner,
-                                     Centres& centres, const LloydRun& run);
+std::vector<KMeansOutcome> run_lloyd(Call& call, Population& population, Centres& centres,
+                                     const LloydRun& run);
 
 }  // namespace nearmost

@@ -76,8 +76,7 @@ FixedPoint fixed_point_for(const Dataset& data) {
       data.formula.metric == Metric::cosine || data.range.largest == 0 ? kUnitRows : data.range;
   const int top = std::max(std::ilogb(range.largest) + 1, digit_bits - kLargestScalePower);
   int bits = top - std::ilogb(range.smallest) + (data.centre_type() == DType::float64 ? 52 : 23);
-  if (data.weights.values != nullptr)
-    bits += kProductBits - std::ilogb(std::max(data.least_weight, 0x1p-1074));
+  if (data.is_weighted) bits += kProductBits - std::ilogb(std::max(data.least_weight, 0x1p-1074));
   const int one = std::clamp(top, 0, kLargestOnePower);
   return {static_cast<int>(divide_up(std::min(bits, kMostBits + one), digit_bits)),
           std::ldexp(1.0, digit_bits), std::ldexp(1.0, -digit_bits), std::ldexp(1.0, one),

@@ -1,9 +1,11 @@
 // nearest_centers: one assignment, for centres that are given.
-#include "cluster/assigner.hpp"
+#include "cluster/present.hpp"
 #include "cluster/request.hpp"
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
+#include "runtime/afar.hpp"
 #include "runtime/choice.hpp"
+#include "runtime/conveyor.hpp"
 #include "runtime/output.hpp"
 
 namespace nearmost {
@@ -24,6 +26,24 @@ void check_shapes(const Shape& rows, const Shape& centres) {
                            "m, ", centres.back(), ")"));
 }
 
+/// Writes the labels from the `first` on. Only a single problem is ever taken in pieces.
+void label(Call& call, const Input& rows, const Input& centres, int64_t problems, Metric metric,
+           Output& labels, int64_t first) {
+  const DType dtype = result_type(centres.matrix.dtype) == DType::float64
+                          ? DType::float64
+                          : stored_as(rows.matrix.dtype);
+  const auto label_piece = [&](const Matrix& piece, int64_t done) {
+    const Dataset data = make_dataset(call, rows.name, {piece, nullptr}, problems, metric, done);
+    auto* room = static_cast<int64_t*>(labels.part(first + done, piece.count));
+    Assigner(call, data, Path::automatic, room)
+        .label_all({data, load_centres(call, centres, data)});
+  };
+  if (problems > 1) return label_piece(borrow(call, rows, dtype, Use::scratch).matrix, 0);
+  const int64_t beside_row = Present::bytes_per_row(call, rows.matrix.width);
+  const Resident all = reach(call, rows, dtype, beside_row);
+  for_each_piece(call, input_of(call, rows.name, all.matrix), dtype, beside_row, label_piece);
+}
+
 }  // namespace
 
 Array nearest_centers(const ArrayView& rows, const ArrayView& centers, Metric metric,
@@ -41,13 +61,15 @@ Array nearest_centers(const ArrayView& rows, const ArrayView& centers, Metric me
   Array result;
   run_on_device(options, job, [&](Call& call) {
     Output labels(call, {rows.shape.begin(), rows.shape.end() - 1}, DType::int64, rows.memory);
-    if (input.matrix.count > 0) {
-      const DType dtype =
-          result_type(centers.dtype) == DType::float64 ? DType::float64 : stored_as(rows.dtype);
-      const Dataset data =
-          make_dataset(call, "rows", borrow(call, input, dtype, Use::scratch), problems, metric);
-      Assigner(call, data, Path::automatic, static_cast<int64_t*>(labels.data()))
-          .label_all({data, load_centres(call, centres, data)});
+    const int64_t at_once = problems_at_once(call, input, problems, 4 * centres.bytes() / problems);
+    for (int64_t first = 0; first < problems && input.matrix.count > 0; first += at_once) {
+      const int64_t count = std::min(at_once, problems - first);
+      const bool is_all = count == problems;
+      const std::string rows_name = is_all ? "rows" : name_of_part("rows", first, count);
+      const std::string centres_name = is_all ? "centers" : name_of_part("centers", first, count);
+      label(call, is_all ? input : input_of(rows_name, slice_of(rows, first, count)),
+            is_all ? centres : input_of(centres_name, slice_of(centers, first, count)), count,
+            metric, labels, first * (input.matrix.count / problems));
     }
     result = labels.deliver();
   });

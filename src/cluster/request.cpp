@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "cluster/costs.hpp"
+#include "cluster/present.hpp"
 #include "core/message.hpp"
 #include "core/names.hpp"
 #include "nearmost/error.hpp"
@@ -102,8 +102,32 @@ Resident load_centres(Call& call, const Input& centres, const Dataset& data) {
                            " is zero; under cosine a centre needs a direction"));
 }
 
+Input column_of(std::string_view name, const ArrayView& array) {
+  ArrayView column = array;
+  column.shape.push_back(1);
+  column.strides.push_back(1);
+  return input_of(name, column);
+}
+
+int64_t bytes_to_cluster(const Call& call, const Input& rows) {
+  const Matrix& values = rows.matrix;
+  const DType dtype = stored_as(values.dtype);
+  const int64_t copy = is_readable(call, rows, dtype) ? 0 : values.width * size_of(dtype);
+  return values.count * (copy + Present::bytes_per_row(call, values.width));
+}
+
+int64_t problems_at_once(const Call& call, const Input& rows, int64_t problems, int64_t beside) {
+  const int64_t bytes = bytes_to_cluster(call, rows) + problems * beside;
+  if (problems == 1 || call.fits(bytes)) return problems;
+  return std::clamp<int64_t>(call.room() / 2 / divide_up(bytes, problems), 1, problems);
+}
+
+std::string name_of_part(std::string_view name, int64_t first, int64_t count) {
+  return message(name, "[", first, count > 1 ? message(":", first + count) : "", "]");
+}
+
 ClusterRequest::ClusterRequest(const ArrayView& data, int64_t k, const KMeansOptions& options)
-    : metric_(options.metric) {
+    : data_(data), metric_(options.metric) {
   check_clustering_metric(options.metric);
   const Shape& shape = data.shape;
   if (shape.size() < 2 || shape.size() > 3 || shape.back() == 0 ||
@@ -116,11 +140,50 @@ ClusterRequest::ClusterRequest(const ArrayView& data, int64_t k, const KMeansOpt
   const int64_t rows = shape[batch_.size()];
   check_row_count("data", rows);
   check_numbers(k, rows, options);
-  data_ = input_of("data", data);
-  if (options.weights)
-    weights_ = input_of("weights", for_each_problem("weights", *options.weights, batch_, {rows}));
+  input_of("data", data);
+  if (options.weights) weights_ = for_each_problem("weights", *options.weights, batch_, {rows});
   if (const auto* given = std::get_if<ArrayView>(&options.init))
-    first_centres_ = input_of("init", for_each_problem("init", *given, batch_, {k, shape.back()}));
+    first_centres_ = for_each_problem("init", *given, batch_, {k, shape.back()});
+}
+
+std::optional<Input> ClusterRequest::weights() const {
+  return weights_ ? std::optional(column_of(weights_name_, *weights_)) : std::nullopt;
+}
+
+std::optional<Input> ClusterRequest::first_centres() const {
+  return first_centres_ ? std::optional(input_of(init_name_, *first_centres_)) : std::nullopt;
+}
+
+Job ClusterRequest::job(int64_t k, const KMeansOptions& options) const {
+  constexpr double kMostProgress = 0x1p62;
+  const double starts = first_centres_ ? 1 : static_cast<double>(options.n_init);
+  const double passes =
+      starts * static_cast<double>(std::min(options.max_iter, kExpectedIterations)) + 1;
+  return {data_.memory, assignment_cost_of(data().matrix, k, passes),
+          static_cast<int64_t>(
+              std::min(starts * static_cast<double>(options.max_iter) + 1, kMostProgress))};
+}
+
+ClusterRequest ClusterRequest::part(int64_t first, int64_t count) const {
+  ClusterRequest some = *this;
+  if (count == problems()) return some;
+  some.batch_ = {count};
+  some.first_problem_ = first;
+  some.data_ = slice_of(data_, first, count);
+  if (weights_) some.weights_ = slice_of(*weights_, first, count);
+  if (first_centres_) some.first_centres_ = slice_of(*first_centres_, first, count);
+  for (std::string* name : {&some.data_name_, &some.weights_name_, &some.init_name_})
+    *name = name_of_part(*name, first, count);
+  return some;
+}
+
+ClusterRequest ClusterRequest::with_rows(const Input& rows, const double* weights) const {
+  const Matrix& values = rows.matrix;
+  const int64_t count = values.count / problems();
+  ClusterRequest other = *this;
+  other.data_ = {values.data, values.dtype, shape_of({count, values.width}), {}, rows.memory};
+  if (weights != nullptr) other.weights_ = ArrayView(weights, shape_of({count}));
+  return other;
 }
 
 Shape ClusterRequest::shape_of(const Shape& inner) const {
@@ -130,25 +193,27 @@ Shape ClusterRequest::shape_of(const Shape& inner) const {
 }
 
 Dataset ClusterRequest::load(Call& call) const {
-  Dataset data =
-      make_dataset(call, "data", borrow(call, data_, stored_as(data_.matrix.dtype), Use::scratch),
-                   batch_.empty() ? 1 : batch_[0], metric_);
-  if (!weights_) return data;
-  Input column = *weights_;
-  column.axes = {2,
-                 {data.rows.count, data.rows.problems},
-                 {column.matrix.column_stride, column.matrix.stride}};
-  column.matrix = {column.matrix.data, column.matrix.dtype, data.rows.values.count, 1, 1};
-  add_weights(call, data, copy_of(call, column, DType::float64, Use::scratch));
+  const Resident values = borrow(call, data(), stored_as(data_.dtype), Use::scratch);
+  Dataset loaded = make_dataset(call, data_name_, values, problems(), metric_);
+  loaded.first_problem = first_problem_;
+  if (const std::optional<Input> given = weights()) {
+    const Resident column = copy_of(call, *given, DType::float64, Use::scratch);
+    loaded.weights.values = column.matrix.row<double>(0);
+    loaded.owners.push_back(column.owner);
+    loaded.scale_weights(range_of_weights(call, {weights_name_, column.matrix, 0, rows()}));
+  }
+  return loaded;
+}
 
-  Dataset weights_alone = data;
-  weights_alone.weights.units = nullptr;
-  const std::vector<double> totals = RowCosts(call, weights_alone).totals();
+void ClusterRequest::check_some_weight(Population& population) const {
+  if (!population.data().is_weighted) return;
+  const std::vector<double> totals = population.weigh(Weighing::given);
   const auto none = std::find(totals.begin(), totals.end(), 0.0);
-  if (none == totals.end()) return data;
-  throw ValueError(message("weights",
-                           batch_.empty() ? "" : message("[", none - totals.begin(), "]"),
-                           " are all 0; give some row a weight"));
+  if (none == totals.end()) return;
+  throw ValueError(
+      message(batch_.empty() ? "weights"
+                             : name_of_part("weights", first_problem_ + (none - totals.begin()), 1),
+              " are all 0; give some row a weight"));
 }
 
 }  // namespace nearmost

@@ -6,11 +6,9 @@
 namespace nearmost {
 namespace {
 
-using Picks = std::vector<std::vector<int64_t>>;
-
 /// Lowers each row's cost to that of its nearest pick. A problem with none takes its first again.
-void meet_picks(Call& call, const Dataset& data, Assigner& assigner, const Picks& picks,
-                const Picks& all, const Residuals& residuals) {
+void meet_picks(Call& call, Population& population, const Picks& picks, const Picks& all,
+                bool is_first) {
   std::vector<int32_t> live;
   for (const auto& numbers : picks)
     live.push_back(std::max(static_cast<int32_t>(numbers.size()), 1));
@@ -20,27 +18,26 @@ void meet_picks(Call& call, const Dataset& data, Assigner& assigner, const Picks
     sources[problem * most] = all[problem].front();
     std::copy(picks[problem].begin(), picks[problem].end(), &sources[problem * most]);
   }
-  Centres centres(call, data, most);
-  centres.copy_rows(call, data.rows.values, sources);
+  Centres centres(call, population.data(), most);
+  population.copy_rows(centres, sources);
   if (picks.size() > 1) centres.set_live(call, live);
-  most == 1 ? assigner.label_all_zero() : assigner.label_all(centres);
-  assigner.measure(centres, residuals);
+  most == 1 ? population.label_all_zero() : population.label_all(centres);
+  population.price(centres, {.keeps_lesser = !is_first});
 }
 
 }  // namespace
 
-void seed_greedily(Call& call, const Dataset& data, Assigner& assigner, Centres& centres,
-                   Random random) {
+void seed_greedily(Call& call, Population& population, Centres& centres, Random random) {
+  const Dataset& data = population.data();
   const int64_t problems = data.rows.problems;
   const int64_t k = centres.count();
-  RowCosts costs(call, data);
+  population.weigh(Weighing::usual);
   Picks all(problems);
   std::vector<int32_t> wanted(problems, 1);
   for (int round = 0;; ++round) {
-    costs.totals();
     const Picks picks =
-        costs.pick(wanted, round == 0 ? PoolPlan{kPoolStep, 1} : plan_pool(data.rows.count, k),
-                   random.at(round));
+        population.pick(wanted, round == 0 ? PoolPlan{kPoolStep, 1} : plan_pool(data.rows.count, k),
+                        random.at(round));
     for (int64_t problem = 0; problem < problems; ++problem) {
       std::vector<int64_t>& numbers = all[problem];
       numbers.insert(numbers.end(), picks[problem].begin(), picks[problem].end());
@@ -48,8 +45,7 @@ void seed_greedily(Call& call, const Dataset& data, Assigner& assigner, Centres&
       wanted[problem] = picks[problem].empty() ? 0 : static_cast<int32_t>(k - std::ssize(numbers));
     }
     if (std::count(wanted.begin(), wanted.end(), 0) == problems) break;
-    meet_picks(call, data, assigner, picks, all,
-               {.costs = costs.values(), .keeps_lesser = round > 0});
+    meet_picks(call, population, picks, all, round == 0);
     call.advance(0);
   }
   std::vector<int64_t> sources;
@@ -59,32 +55,31 @@ void seed_greedily(Call& call, const Dataset& data, Assigner& assigner, Centres&
     sources.insert(sources.end(), k - numbers.size(), numbers.front());
     live.push_back(static_cast<int32_t>(numbers.size()));
   }
-  centres.copy_rows(call, data.rows.values, sources);
+  population.copy_rows(centres, sources);
   // The spares would tie with the first for every one of its rows, and lose.
   if (std::count(live.begin(), live.end(), k) < problems) centres.set_live(call, live);
 }
 
-void seed_at_random(Call& call, const Dataset& data, Centres& centres, Random random) {
-  centres.copy_rows(call, data.rows.values, choose_rows(call, data, centres.count(), random, true));
+void seed_at_random(Call& call, Population& population, Centres& centres, Random random) {
+  population.copy_rows(centres, choose_rows(call, population, centres.count(), random, true));
 }
 
-Reseeder::Reseeder(Call& call, const Dataset& data, Random random)
+Reseeder::Reseeder(Call& call, Population& population, Random random)
     : call_(call),
-      data_(data),
+      population_(population),
       random_(random),
-      costs_(call, data),
-      last_totals_(data.rows.problems, kInfinity) {}
+      last_totals_(population.data().rows.problems, kInfinity) {}
 
 std::vector<bool> Reseeder::reseed(const std::vector<Census>& census, const float* shifts,
-                                   Assigner& assigner, Centres& centres) {
-  const int64_t problems = data_.rows.problems;
+                                   Centres& centres) {
+  const Dataset& data = population_.data();
+  const int64_t problems = data.rows.problems;
   std::vector<bool> is_reseeded(problems);
   if (std::all_of(census.begin(), census.end(), [](const Census& one) { return one.empty == 0; }))
     return is_reseeded;
 
-  assigner.measure(
-      centres, {.costs = costs_.values(), .forgives_rounding = data_.weights.values != nullptr});
-  const std::vector<double> totals = costs_.totals();
+  const std::vector<double> totals =
+      population_.price(centres, {.forgives_rounding = data.is_weighted});
   std::vector<int32_t> wanted(problems);
   for (int64_t problem = 0; problem < problems; ++problem) {
     if (census[problem].empty == 0 || totals[problem] >= last_totals_[problem]) continue;
@@ -93,7 +88,7 @@ std::vector<bool> Reseeder::reseed(const std::vector<Census>& census, const floa
   }
   random_ = random_.at(0);
   const Picks picks =
-      costs_.pick(wanted, plan_pool(data_.rows.count, centres.count()), random_.at(1));
+      population_.pick(wanted, plan_pool(data.rows.count, centres.count()), random_.at(1));
 
   const std::vector<float> moves = call_.download(shifts, problems * centres.count());
   std::vector<int64_t> sources(moves.size(), -1);
@@ -106,7 +101,7 @@ std::vector<bool> Reseeder::reseed(const std::vector<Census>& census, const floa
     is_reseeded[problem] = !picks[problem].empty();
   }
   if (std::find(is_reseeded.begin(), is_reseeded.end(), true) != is_reseeded.end())
-    centres.copy_rows(call_, data_.rows.values, sources);
+    population_.copy_rows(centres, sources);
   return is_reseeded;
 }
 

@@ -3,33 +3,29 @@
 
 #include <vector>
 
-#include "cluster/assigner.hpp"
-#include "cluster/costs.hpp"
-#include "cluster/dataset.hpp"
+#include "cluster/population.hpp"
 
 namespace nearmost {
 
 /// Greedy k-means++. With fewer distinct rows than centres, the spare ones repeat the first. It
 /// spoils the labels.
-void seed_greedily(Call& call, const Dataset& data, Assigner& assigner, Centres& centres,
-                   Random random);
+void seed_greedily(Call& call, Population& population, Centres& centres, Random random);
 
-void seed_at_random(Call& call, const Dataset& data, Centres& centres, Random random);
+void seed_at_random(Call& call, Population& population, Centres& centres, Random random);
 
 /// Gives empty clusters new centres, by k-means++ on the rows' present costs.
 class Reseeder {
  public:
-  Reseeder(Call& call, const Dataset& data, Random random);
+  Reseeder(Call& call, Population& population, Random random);
 
   /// `census` and `shifts` are those of the last move. Says by problem whether any centre changed.
   std::vector<bool> reseed(const std::vector<Census>& census, const float* shifts,
-                           Assigner& assigner, Centres& centres);
+                           Centres& centres);
 
  private:
   Call& call_;
-  const Dataset& data_;
+  Population& population_;
   Random random_;
-  RowCosts costs_;
   /// A problem that is no better than when it was last reseeded has nothing to gain from it.
   std::vector<double> last_totals_;
 };

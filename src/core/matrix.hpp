@@ -15,6 +15,9 @@ struct Matrix {
   int64_t width = 0;
   int64_t stride = 0;
   int64_t column_stride = 1;
+  /// Whether it is left in the host's memory for want of room, to be brought a piece at a time. It
+  /// may then have any type and strides, and no kernel reads it.
+  bool is_afar = false;
 
   template <class T>
   NEARMOST_SHARED const T* row(int64_t number) const {
@@ -30,7 +33,7 @@ struct Matrix {
   /// `rows` rows from `first` on, taking every `step`-th.
   Matrix slice(int64_t first, int64_t rows, int64_t step = 1) const {
     const char* start = static_cast<const char*>(data) + first * stride * size_of(dtype);
-    return {start, dtype, rows, width, stride * step, column_stride};
+    return {start, dtype, rows, width, stride * step, column_stride, is_afar};
   }
 
   Matrix slice_columns(int64_t first, int64_t columns) const {
@@ -39,7 +42,13 @@ struct Matrix {
             count,
             columns,
             stride,
-            column_stride};
+            column_stride,
+            is_afar};
+  }
+
+  /// What a kernel may know of it.
+  Matrix for_kernels() const {
+    return {is_afar ? nullptr : data, dtype, count, width, stride, column_stride, is_afar};
   }
 
   bool has_plain_rows() const { return column_stride == 1 || width == 1; }

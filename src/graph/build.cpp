@@ -10,7 +10,7 @@
 
 #include "graph/lists.hpp"
 #include "graph/reach.hpp"
-#include "runtime/staging.hpp"
+#include "runtime/afar.hpp"
 
 namespace nearmost {
 namespace {
@@ -75,10 +75,10 @@ std::vector<uint32_t> link_for_dot(Call& call, const Matrix& rows, int degree, R
 /// `members` are the level's rows, in order.
 LevelLinks link_level(Call& call, const Matrix& all, const std::vector<uint32_t>& members,
                       Formula formula, int degree, Random random, Stretch progress) {
-  const Resident rows =
-      std::ssize(members) == all.count
-          ? Resident{all, nullptr}
-          : gather(call, all, std::vector<int64_t>(members.begin(), members.end()));
+  const Resident rows = std::ssize(members) == all.count
+                            ? Resident{all, nullptr}
+                            : gather_anywhere(call, all, {members.begin(), members.end()},
+                                              graph_row_bytes(all.width, degree), Use::scratch);
   LevelLinks level{
       .links = formula.metric == Metric::dot
                    ? link_for_dot(call, rows.matrix, degree, random, progress)
@@ -110,6 +110,11 @@ void number_by_row(Topology& topology, int64_t rows) {
 }  // namespace
 
 int list_length_for(int degree) { return static_cast<int>(std::lround(kListPerLink * degree)); }
+
+int64_t graph_row_bytes(int64_t width, int64_t degree) {
+  constexpr int64_t kLinkBytes = 14;  // for its list of neighbours, its links and its offers
+  return std::max(kLinkBytes * degree, width + 2 * degree * int64_t{sizeof(uint32_t)});
+}
 
 void add_levels(Call& call, const Matrix& rows, Formula formula, int degree, uint64_t seed,
                 int64_t nodes, Topology& topology) {

@@ -6,6 +6,9 @@
 
 namespace nearmost {
 
+/// What each row's part of a graph takes on the device, at most: while it is built, or after.
+int64_t graph_row_bytes(int64_t width, int64_t degree);
+
 /// The rows have been checked. Progress counts them.
 Topology build_topology(Call& call, const Matrix& rows, Formula formula, int degree, uint64_t seed);
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cluster/dataset.hpp"
+#include "cluster/population.hpp"
 #include "core/element.hpp"
 #include "graph/walk.hpp"
 
@@ -163,7 +163,7 @@ std::optional<Calibration::Point> Calibration::point_for(Call& call, const Subje
   const int64_t nodes = graph.rows() - subject.holes.count();
   if (recall >= 1 || nodes <= std::max(kFewRows, problem.k) || problem.queries == 0)
     return std::nullopt;
-  const double exactly = exact_seconds(problem, call.traits());
+  const double exactly = exact_seconds(problem, call.traits()) + subject.table.bringing_seconds();
   const auto pays = [&](double compared) {
     return walking_seconds(graph, subject.table.matrix(), compared, problem.queries,
                            call.traits()) < exactly;

@@ -129,7 +129,7 @@ double Graph::mean_degree() const {
 
 GraphView Graph::view(const Matrix& all_rows) const {
   GraphView view = view_;
-  view.rows = all_rows;
+  view.rows = all_rows.for_kernels();
   return view;
 }
 

@@ -71,7 +71,8 @@ void catch_up(Call& call, Linked& linked, Table& table) {
   const bool is_outgrown = is_much_changed(linked, table);
   if (!is_outgrown && linked.graph.shape().listed_links >= 0) pad_links(call, linked);
   const GraphShape& shape = linked.graph.shape();
-  if (is_outgrown || shape.listed_links >= 0 || shape.degrees[0] != linked.degree) {
+  const bool can_compare = shape.has_codes != 0 || !table.matrix().is_afar;
+  if (is_outgrown || !can_compare || shape.listed_links >= 0 || shape.degrees[0] != linked.degree) {
     if (table.removed.count() > 0)
       table = table.keeping(call, table.removed.list_rest(table.count()));
     linked = {build_graph(call, table, linked.degree, linked.seed), linked.degree, linked.seed,

@@ -9,7 +9,9 @@
 #include <numeric>
 
 #include "cluster/lloyd.hpp"
+#include "cluster/present.hpp"
 #include "cluster/seeding.hpp"
+#include "runtime/afar.hpp"
 #include "search/exact.hpp"
 #include "search/plan.hpp"
 
@@ -24,6 +26,7 @@ constexpr int64_t kFewPartitions = 5;
 constexpr int64_t kTrainingRows = 64;
 constexpr int64_t kTrainingIterations = 4;
 constexpr int64_t kBatchIds = int64_t{1} << 23;
+constexpr int64_t kFoundBytes = sizeof(int64_t) + sizeof(Neighbor);
 
 /// Rows encoded for searches whose results stay on the device.
 class Finder {
@@ -37,13 +40,19 @@ class Finder {
             {queries, rows.count, rows.width, std::min(k, rows.count), 1, formula.metric},
             call.traits(), true)),
         segments_(segments_for(call, rows, formula, path_)),
-        ids_(call.allocate<int64_t>(std::min(queries, batch()) * k, Use::scratch)) {}
+        batch_(std::max<int64_t>(
+            std::min(kBatchIds / k, call.backend().pool().scratch_bytes(INT64_MAX) /
+                                        (k * kFoundBytes + rows.width * size_of(rows.dtype))),
+            1)),
+        ids_(call.allocate<int64_t>(std::min(queries, batch_) * k, Use::scratch)) {}
 
-  int64_t batch() const { return std::max<int64_t>(kBatchIds / k_, 1); }
+  int64_t batch() const { return batch_; }
 
   /// [queries][k], until the next. If `own_first` is not negative, the queries are the rows from it
   /// on.
-  const int64_t* find(const Matrix& queries, int64_t own_first) {
+  const int64_t* find(const Matrix& rows, int64_t own_first) {
+    const Resident brought = borrow(call_, input_of(call_, "data", rows), rows.dtype, Use::scratch);
+    const Matrix& queries = brought.matrix;
     search_exactly(call_, segments_,
                    {.queries = queries,
                     .formula = formula_,
@@ -61,6 +70,7 @@ class Finder {
   int64_t k_;
   Path path_;
   Segments segments_;
+  int64_t batch_;
   std::shared_ptr<int64_t> ids_;
 };
 
@@ -82,16 +92,17 @@ void list_hosts(Call& call, const Matrix& rows, int64_t hosts, Selection nodes, 
 /// Means are no centres under the other metrics, which take random rows.
 Resident choose_centres(Call& call, const Matrix& rows, Metric metric, int64_t count,
                         Random random) {
-  const Dataset all = make_dataset(call, "data", {rows, nullptr}, 1, metric);
-  if (!is_product_metric(metric))
-    return gather(call, rows, choose_rows(call, all, count, random, false));
-  const Dataset sample =
-      sample_of(call, all, std::min(rows.count, kTrainingRows * count), random.at(0));
-  const auto labels = call.allocate<int64_t>(sample.rows.count, Use::scratch);
-  Assigner assigner(call, sample, Path::automatic, labels.get());
-  Centres centres(call, sample, count);
-  seed_at_random(call, sample, centres, random.at(1));
-  run_lloyd(call, sample, assigner, centres, {kTrainingIterations, {0}, random.at(2)});
+  const auto gather_evenly = [&](int64_t taken, Random chooser) {
+    return gather(call, rows, choose_evenly(call, rows.count, taken, chooser.at(0)));
+  };
+  if (!is_product_metric(metric)) return gather_evenly(count, random);
+  const Resident sample = gather_evenly(std::min(rows.count, kTrainingRows * count), random.at(0));
+  const auto labels = call.allocate<int64_t>(sample.matrix.count, Use::scratch);
+  Present population(call, make_dataset(call, "data", sample, 1, metric), Path::automatic,
+                     labels.get());
+  Centres centres(call, population.data(), count);
+  seed_at_random(call, population, centres, random.at(1));
+  run_lloyd(call, population, centres, {kTrainingIterations, {0}, random.at(2)});
   return centres.values();
 }
 
@@ -144,7 +155,9 @@ std::shared_ptr<uint32_t> find_lists(Call& call, const Matrix& rows, Formula for
     const auto on_device = call.upload(members);
     const Selection nodes{0, std::ssize(members), on_device.get()};
     const double share = static_cast<double>(hosts) / static_cast<double>(rows.count);
-    list_hosts(call, gather(call, rows, nodes).matrix, hosts, nodes, formula, linking,
+    const Resident gathered = gather_anywhere(
+        call, rows, members, code_bytes(call, rows.width) + kEncodingRowBytes, Use::scratch);
+    list_hosts(call, gathered.matrix, hosts, nodes, formula, linking,
                progress.part(done, done + share));
     done += share;
   }

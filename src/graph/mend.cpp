@@ -15,6 +15,7 @@ namespace nearmost {
 namespace {
 
 constexpr int64_t kLaunchNodes = int64_t{1} << 16;
+constexpr int64_t kListedBytes = 32;  // for each of a node's nearest, while they are sought
 
 /// A level while it is mended. Nodes that are gone keep their numbers and their links.
 struct Patient {
@@ -44,15 +45,22 @@ class Mender {
     // The longest rows have the best products with all others, so under dot links are judged by
     // where the rows lie.
     const Formula formula = table_.formula.metric == Metric::dot ? Formula{} : table_.formula;
-    const Relinking relinking{table_.matrix(), formula,         codes_, node_rows.get(),
-                              present.get(),   old_links.get(), degree};
+    const Relinking relinking{table_.matrix().for_kernels(),
+                              formula,
+                              codes_,
+                              node_rows.get(),
+                              present.get(),
+                              old_links.get(),
+                              degree};
 
     const int length = list_length_for(degree);
     const Filter filter{.mask = present.get(), .most_hidden = rows.count};
-    for (int64_t first = 0; first < std::ssize(patient.fresh); first += kLaunchNodes) {
+    const int64_t node_bytes = rows.width * size_of(rows.dtype) + length * kListedBytes;
+    const int64_t step = std::min(kLaunchNodes, divide_up(call_.scratch_bytes(), node_bytes));
+    for (int64_t first = 0; first < std::ssize(patient.fresh); first += step) {
       const auto start = patient.fresh.begin() + first;
-      const std::vector<int64_t> nodes(
-          start, start + std::min(kLaunchNodes, std::ssize(patient.fresh) - first));
+      const std::vector<int64_t> nodes(start,
+                                       start + std::min(step, std::ssize(patient.fresh) - first));
       relink(relinking, level, {nodes.begin(), nodes.end()},
              nearest_to(nodes, rows, length, filter, find).data(), length);
     }
@@ -188,7 +196,8 @@ void find_in_table(Call& call, const Table& table, const Linked& old, ExactSearc
       .may_spread = false};
   std::shared_ptr<int64_t> starved;
   if (walking_seconds(graph, table.matrix(), usual_compared(graph, settings.beam), problem.queries,
-                      call.traits()) < exact_seconds(problem, call.traits())) {
+                      call.traits()) <
+      exact_seconds(problem, call.traits()) + table.bringing_seconds()) {
     // A list that is somewhat short is still worth having.
     WalkSettings lenient = settings;
     lenient.quorum = {.rows = static_cast<int>(problem.k / 2), .depth = settings.beam};

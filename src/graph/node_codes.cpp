@@ -6,7 +6,7 @@
 
 #include "ops/frame.hpp"
 #include "ops/route.hpp"
-#include "runtime/staging.hpp"
+#include "runtime/conveyor.hpp"
 
 namespace nearmost {
 namespace {
@@ -35,8 +35,12 @@ std::vector<RowSummary> summarise_rows(Call& call, const Matrix& rows, const Fra
 double usual_peak(Call& call, const Matrix& rows, const Frame& frame) {
   constexpr int64_t kSampleRows = 1024;
   const int64_t count = std::min(rows.count, kSampleRows);
-  std::vector<RowSummary> summaries =
-      summarise_rows(call, rows.slice(0, count, rows.count / count), frame);
+  std::vector<RowSummary> summaries;
+  for_each_piece(call, input_of(call, "data", rows.slice(0, count, rows.count / count)), rows.dtype,
+                 0, [&](const Matrix& piece, int64_t /*first*/) {
+                   const std::vector<RowSummary> more = summarise_rows(call, piece, frame);
+                   summaries.insert(summaries.end(), more.begin(), more.end());
+                 });
   const auto high = summaries.begin() + count * 99 / 100;
   std::nth_element(summaries.begin(), high, summaries.end(),
                    [](RowSummary a, RowSummary b) { return a.peak < b.peak; });
@@ -55,16 +59,19 @@ OwnedCodes extended(Call& call, const OwnedCodes& old, const Matrix& rows, int64
   const int64_t bytes = old.view.bytes();
   OwnedCodes owned = with_arrays(old, queue.allocate(rows.count * bytes, Use::kept),
                                  queue.allocate(rows.count, Use::kept));
-  NodeCodes fresh = owned.view;
-  move_bytes(call, queue, fresh.codes, old.view.codes, known * bytes);
-  move_bytes(call, queue, fresh.doubtful, old.view.doubtful, known);
-  fresh.codes += known * bytes;
-  fresh.doubtful += known;
-  const Matrix added = rows.slice(known, rows.count - known);
-  const Inspected weighted = fresh.frame.metric == Metric::cosine
-                                 ? inspect(call, {"data", added}, Metric::cosine, Use::scratch)
-                                 : Inspected{};
-  queue.encode_nodes(fresh, {added, weighted.terms.get()});
+  move_bytes(call, queue, owned.view.codes, old.view.codes, known * bytes);
+  move_bytes(call, queue, owned.view.doubtful, old.view.doubtful, known);
+  const auto encode = [&](const Matrix& added, int64_t first) {
+    NodeCodes fresh = owned.view;
+    fresh.codes += (known + first) * bytes;
+    fresh.doubtful += known + first;
+    const Inspected weighted = fresh.frame.metric == Metric::cosine
+                                   ? inspect(call, {"data", added}, Metric::cosine, Use::scratch)
+                                   : Inspected{};
+    queue.encode_nodes(fresh, {added, weighted.terms.get()});
+  };
+  for_each_piece(call, input_of(call, "data", rows).slice(known, rows.count - known), rows.dtype,
+                 sizeof(RowTerms), encode);
   return owned;
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "nearmost/error.hpp"
+#include "runtime/afar.hpp"
 
 namespace nearmost {
 namespace {
@@ -108,9 +109,11 @@ void link_followers(Topology& topology, const std::vector<uint32_t>& firsts) {
 
 std::vector<uint64_t> fingerprints_of(Call& call, const Matrix& rows, Metric metric) {
   if (rows.count == 0) return {};
-  const auto on_device = call.allocate<uint64_t>(rows.count, Use::scratch);
-  call.queue().fingerprint(rows, metric == Metric::cosine, on_device.get());
-  return call.download(on_device.get(), rows.count);
+  return at_rows(call, rows, [&](Call& reader, const Matrix& near) {
+    const auto prints = reader.allocate<uint64_t>(rows.count, Use::scratch);
+    reader.queue().fingerprint(near, metric == Metric::cosine, prints.get());
+    return reader.download(prints.get(), rows.count);
+  });
 }
 
 }  // namespace nearmost

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "search/fetch.hpp"
 #include "search/searcher.hpp"
 #include "search/sweep.hpp"
 
@@ -43,14 +44,39 @@ std::vector<int64_t> list_starved(Call& call, const uint8_t* flags, int64_t quer
   return starved;
 }
 
+/// The rows that are newer than the graph. They are few, and those with no codes are brought whole.
+Segments tail_of(Call& call, const Table& table, Naming naming, int64_t first, int64_t end) {
+  Segments tail = table.segments(call, naming, first, end);
+  for (Segment& segment : tail) {
+    if (!segment.view.rows.is_afar || segment.is_encoded) continue;
+    const Resident rows = gather(call, segment.view.rows, Selection{0, segment.view.rows.count});
+    segment.view.rows = rows.matrix;
+    segment.owners.push_back(rows.owner);
+  }
+  return tail;
+}
+
+/// Rows that are afar cannot be walked on, so queries that codes fail are searched exactly.
+int64_t search_instead(Call& call, const Table& table, Naming naming, int64_t end,
+                       ExactSearch search, const Selection& queries) {
+  search.only = queries;
+  if (!search.filter.is_active()) search.filter = table.filter(call);
+  const Problem problem = Searcher(call, search, end).problem(queries.count);
+  search.path = choose_path(Path::automatic, problem, call.traits(), false);
+  Call step(call, call.backend());
+  search_exactly(step, table.segments(step, naming, 0, end), search);
+  call.stats().rows_measured += step.stats().rows_measured;
+  return queries.count;
+}
+
 }  // namespace
 
 std::vector<int64_t> search_by_walking(Call& call, const Table& table, const Graph& graph,
                                        Naming naming, const ExactSearch& search,
                                        const WalkSettings& settings) {
   const Traits& traits = call.traits();
-  const Segments tail =
-      table.segments(call, naming, graph.rows(), settings.takes_tail ? table.count() : 0);
+  const int64_t end = settings.takes_tail ? table.count() : graph.rows();
+  const Segments tail = tail_of(call, table, naming, graph.rows(), end);
   const Sweeper sweeper(call, search, tail);
   Searcher searcher(call, search, table.count());
   const SegmentView all_rows = table.view(naming);
@@ -61,6 +87,8 @@ std::vector<int64_t> search_by_walking(Call& call, const Table& table, const Gra
 
   const auto run = [&](bool on_codes, const Selection& queries) -> int64_t {
     if (queries.count == 0) return 0;
+    if (!on_codes && table.matrix().is_afar)
+      return search_instead(call, table, naming, end, search, queries);
     const bool is_in_pieces = graph.shape().is_in_pieces != 0;
     const Walk walk{graph.view(table.matrix()),
                     on_codes,
@@ -79,9 +107,9 @@ std::vector<int64_t> search_by_walking(Call& call, const Table& table, const Gra
         launch_queries(graph, walk, traits), traits);
     return searcher.run(plan, queries, [&](const Plan& /*plan*/, const Batch& batch) {
       call.queue().walk(walk, batch);
-      call.queue().measure(all_rows, batch, {});
+      measure_chosen(call, all_rows, batch);
       call.queue().select(batch);
-      sweeper.sweep(plan, batch, std::nullopt);
+      sweeper.sweep(plan, batch, tail, std::nullopt);
       call.advance(search.only ? 0 : static_cast<double>(searcher.queries_done()));
     });
   };

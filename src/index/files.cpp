@@ -57,11 +57,6 @@ AnyIndex load(const std::filesystem::path& path, const LoadOptions& options) {
   LoadOptions settled = options;
   std::string& device = settled.call.device;
   if (options.mmap && (device.empty() || lower_case(device) == "auto")) device = "cpu";
-  if (options.mmap && backend_named(device).memory() != Memory::host()) {
-    throw ValueError(
-        message("mmap is set and device is '", device,
-                "'; a mapped file is searched on the CPU, so leave out one or the other"));
-  }
   return open(std::make_shared<const Source>(path), settled);
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/element.hpp"
 #include "core/message.hpp"
+#include "graph/build.hpp"
 #include "graph/csr.hpp"
 #include "graph/search.hpp"
 #include "index/lookup.hpp"
@@ -49,7 +50,8 @@ std::shared_ptr<IndexState> build(const ArrayView& data, const GraphOptions& opt
   check_node_count(input.matrix.count);
   return IndexState::make(options.call, Table::job_for(input, formula), [&](Call& call) {
     Version version{make_table(
-        call, input, {options.ids, options.groups, options.metric, options.p, options.copy})};
+        call, input, {options.ids, options.groups, options.metric, options.p, options.copy},
+        graph_row_bytes(input.matrix.width, options.degree))};
     version.table.seal();
     version.linked = {make_graph(call, version.table), static_cast<int>(options.degree),
                       options.seed};
@@ -136,11 +138,12 @@ SearchResult GraphIndex::search(const std::optional<ArrayView>& queries, int64_t
   std::optional<Effort> effort = effort_for(lookup, options);
   if (!effort) return lookup.answer_exactly(Path::automatic);
   effort->settings.own = queries || options.entry ? OwnNode::none : OwnNode::starts;
-  effort->settings.own_rows = lookup.own_rows();
-  effort->settings.entries = entries.nodes;
-  return lookup.answer([&](ExactSearch& search) {
+  return lookup.answer([&](LoadedSearch& block) {
+    const auto [first, count] = block.place;
+    effort->settings.own_rows = {first, count, lookup.own().chosen.listed};
+    effort->settings.entries = entries.nodes.slice(first, count);
     search_graph(lookup.call(), lookup.table(), *lookup.version().linked, lookup.restriction(),
-                 lookup.problem(), *effort, search);
+                 lookup.problem(), *effort, block.search);
   });
 }
 

@@ -2,7 +2,7 @@
 #include "index/import.hpp"
 
 #include "graph/build.hpp"
-#include "runtime/devices.hpp"
+#include "runtime/afar.hpp"
 #include "storage/foreign.hpp"
 
 namespace nearmost {
@@ -58,9 +58,9 @@ void check_ids(std::vector<int64_t>& all, const Removals& deleted, const Source&
   }
 }
 
-Resident read_rows(Call& call, const ForeignIndex& index, const Removals& deleted,
-                   const Source& source) {
-  const auto rows = call.allocate<float>(index.count * index.width, Use::kept);
+/// `rows` is on the call's device.
+void read_rows(Call& call, const ForeignIndex& index, const Removals& deleted, const Source& source,
+               float* rows) {
   const int64_t step = divide_up(kFilePieceBytes, index.row_step);
   std::vector<float> piece;
   for (int64_t first = 0; first < index.count; first += step) {
@@ -76,10 +76,9 @@ Resident read_rows(Call& call, const ForeignIndex& index, const Removals& delete
     }
     Input input{"data", some, Memory::host()};
     input.matrix.data = piece.data();
-    copy_into(call, input, DType::float32, rows.get() + first * index.width);
+    copy_into(call, input, DType::float32, rows + first * index.width);
     call.advance(static_cast<double>(index.first_row + first * index.row_step));
   }
-  return {{rows.get(), DType::float32, index.count, index.width, index.width}, rows};
 }
 
 }  // namespace
@@ -102,13 +101,19 @@ std::shared_ptr<IndexState> import_index(const Source& source, const LoadOptions
       {"data", {nullptr, DType::float32, index.count, index.width}, Memory::host()}, formula);
   job.total = source.size();
   return IndexState::make(options.call, job, [&](Call& call) {
-    Version version{{.backend = &call.backend(),
-                     .metric = metric,
-                     .formula = formula,
-                     .rows = {read_rows(call, index, deleted, source), true}}};
+    Version version{
+        {.backend = &call.backend(),
+         .metric = metric,
+         .formula = formula,
+         .graph_row_bytes = index.degree > 0 ? graph_row_bytes(index.width, index.degree) : 0}};
     Table& table = version.table;
-    const NamedRows named{source.name(), table.matrix()};
-    inspect(call, {&named, 1}, formula.metric, nullptr, false, Use::scratch);
+    const Resident rows = room_for_rows(call, {nullptr, DType::float32, index.count, index.width},
+                                        table.beside_row(call, index.width), Use::kept);
+    at_rows(call, rows.matrix, [&](Call& writer, const Matrix& near) {
+      read_rows(writer, index, deleted, source, static_cast<float*>(rows.owner.get()));
+      check_rows(writer, {source.name(), near}, formula.metric);
+    });
+    table.rows = {rows, true};
     table.register_rows(call, 0, {index.ids});
     table.remove_rows(index.deleted);
     if (index.degree > 0) {

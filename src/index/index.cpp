@@ -6,7 +6,7 @@
 #include "core/message.hpp"
 #include "index/lookup.hpp"
 #include "nearmost/error.hpp"
-#include "runtime/devices.hpp"
+#include "runtime/afar.hpp"
 #include "runtime/output.hpp"
 #include "search/within.hpp"
 #include "table/filtered.hpp"
@@ -36,18 +36,21 @@ RangeResult Index::within(const std::optional<ArrayView>& queries, double radius
     throw ValueError(message("limit is ", *options.limit, "; pass at least 1, or leave it out"));
   Lookup lookup(state(), queries, 1, {options.allow, options.group, options.exclude}, options.call);
   Call& call = lookup.call();
-  const LoadedSearch loaded = lookup.request().load(call, lookup.own());
-  check_queries(call, loaded.search);
   const int64_t most = std::min(lookup.problem().rows, options.limit.value_or(INT64_MAX));
-  RangeResult result = find_within(
-      call, loaded, radius, most, [&](const ExactSearch& search, const std::vector<int64_t>& some) {
-        Problem problem = lookup.problem();
-        problem.queries = std::ssize(some);
-        problem.k = search.report.columns;
-        Steps steps(call, search, false);
-        search_shares(call, lookup.table(), lookup.restriction(), problem, Path::automatic,
-                      lookup.restriction().shares_of(some), steps);
-      });
+  const auto start = [&](LoadedSearch& block) {
+    lookup.focus(block.place);
+    check_queries(call, block.search);
+  };
+  RangeResult result =
+      find_within(call, lookup.request(), lookup.own(), radius, most, start,
+                  [&](const ExactSearch& search, const std::vector<int64_t>& some) {
+                    Problem problem = lookup.problem();
+                    problem.queries = std::ssize(some);
+                    problem.k = search.report.columns;
+                    Steps steps(call, search, false);
+                    search_shares(call, lookup.table(), lookup.restriction(), problem,
+                                  Path::automatic, lookup.restriction().shares_of(some), steps);
+                  });
   result.stats = lookup.finish();
   return result;
 }
@@ -90,12 +93,14 @@ Array Index::get(const ArrayView& ids, const CallOptions& options) const {
   Shape shape = ids.shape;
   shape.push_back(all.width);
   const DType dtype = all.dtype == DType::bfloat16 ? DType::float32 : all.dtype;
-  Output output(call, shape, dtype, ids.memory);
-  const auto listed = call.upload(rows);
-  if (!rows.empty())
-    call.queue().convert(
-        {all, {0, std::ssize(rows), listed.get()}, output.data(), dtype, all.width});
-  Array found = output.deliver();
+  Array found = at_rows(call, all, [&](Call& reader, const Matrix& near) {
+    Output output(reader, shape, dtype, ids.memory);
+    const auto listed = reader.upload(rows);
+    if (!rows.empty())
+      reader.queue().convert(
+          {near, {0, std::ssize(rows), listed.get()}, output.data(), dtype, all.width});
+    return output.deliver();
+  });
   call.stats().path = "copy";
   call.finish();
   return found;

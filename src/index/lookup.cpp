@@ -32,27 +32,36 @@ Lookup::Lookup(const IndexState& state, const std::optional<ArrayView>& queries,
       problem_(request_.problem()),
       call_(*table().backend, call_options, problem_.queries),
       restriction_(call_, table(), options.allow, options.group, problem_.queries),
-      own_{table().matrix(), queries ? nullptr : table().view(Naming::by_id).ids, table().home} {
+      own_{.rows = table().matrix(),
+           .ids = queries ? nullptr : table().view(Naming::by_id).ids,
+           .home = table().home} {
   if (queries || table().removed.count() == 0) return;
   const std::vector<int64_t> rest = table().removed.list_rest(table().count());
   own_numbers_ = call_.upload(rest);
-  const Resident rows = gather(call_, own_.rows, own_rows());
-  const auto ids = call_.upload(table().ids_of(rest));
-  owners_ = {rows.owner, ids};
-  own_ = {rows.matrix, ids.get(), own_.home};
+  own_ids_ = call_.upload(table().ids_of(rest));
+  own_.chosen = {0, std::ssize(rest), own_numbers_.get()};
+  own_.ids = own_ids_.get();
 }
 
-SearchResult Lookup::answer(const std::function<void(ExactSearch&)>& find) {
+void Lookup::focus(RowSpan queries) {
+  problem_.queries = queries.count;
+  restriction_.focus(queries);
+}
+
+SearchResult Lookup::answer(const VisitSearch& find) {
   SearchResult result;
-  request_.answer(call_, own_, result, find);
+  request_.answer(call_, own_, result, [&](LoadedSearch& block) {
+    focus(block.place);
+    find(block);
+  });
   result.stats = finish();
   return result;
 }
 
 SearchResult Lookup::answer_exactly(Path path) {
   choose_path(path, problem_, call_.traits(), false);  // refuses one that the metric lacks
-  return answer([&](ExactSearch& search) {
-    search_table(call_, table(), restriction_, problem_, path, search);
+  return answer([&](LoadedSearch& block) {
+    search_table(call_, table(), restriction_, problem_, path, block.search);
   });
 }
 

@@ -19,11 +19,12 @@ class Lookup {
   Call& call() { return call_; }
   Restriction& restriction() { return restriction_; }
   const OwnRows& own() const { return own_; }
-  /// With no queries: which row each is.
-  Selection own_rows() const { return {0, problem_.queries, own_numbers_.get()}; }
 
-  /// Both finish the call.
-  SearchResult answer(const std::function<void(ExactSearch&)>& find);
+  /// From here on, the problem and the restriction are those of just these queries.
+  void focus(RowSpan queries);
+
+  /// Both finish the call. `find` is given each block of the queries, in focus.
+  SearchResult answer(const VisitSearch& find);
   SearchResult answer_exactly(Path path);
 
   Stats finish();
@@ -36,7 +37,7 @@ class Lookup {
   Restriction restriction_;
   OwnRows own_;
   std::shared_ptr<int64_t> own_numbers_;
-  std::vector<Buffer> owners_;
+  std::shared_ptr<int64_t> own_ids_;
 };
 
 }  // namespace nearmost

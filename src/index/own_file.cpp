@@ -2,7 +2,8 @@
 #include "index/own_file.hpp"
 
 #include "core/element.hpp"
-#include "runtime/devices.hpp"
+#include "graph/build.hpp"
+#include "runtime/afar.hpp"
 #include "storage/archive.hpp"
 
 namespace nearmost {
@@ -85,7 +86,7 @@ class Writer {
     sections_.emplace_back([=](const TakePiece& take) { take(values, count * sizeof(T)); });
   }
 
-  /// Rows on the call's device: those of `rows`, in order.
+  /// Rows on the call's device or afar: those of `rows`, in order.
   void add(const Matrix& matrix, const std::vector<int64_t>* rows = nullptr) {
     sections_.emplace_back([this, matrix, rows](const TakePiece& take) {
       const int64_t total = rows != nullptr ? std::ssize(*rows) : matrix.count;
@@ -95,11 +96,13 @@ class Writer {
         const int64_t count = std::min(step, total - first);
         const int64_t start = rows != nullptr ? (*rows)[first] : first;
         const bool is_run = rows == nullptr || (*rows)[first + count - 1] == start + count - 1;
-        const Resident piece =
-            is_run ? Resident{matrix.slice(start, count), nullptr}
-                   : gather(call_, matrix,
-                            std::vector(rows->begin() + first, rows->begin() + first + count));
-        pass_on(piece.matrix, take);
+        at_rows(call_, matrix, [&](Call& reader, const Matrix& near) {
+          const Resident piece =
+              is_run ? Resident{near.slice(start, count), nullptr}
+                     : gather(reader, near,
+                              std::vector(rows->begin() + first, rows->begin() + first + count));
+          pass_on(input_of(reader, "index", piece.matrix), take);
+        });
         call_.advance(rows != nullptr ? static_cast<double>(first + count) : 0);
       }
     });
@@ -111,8 +114,8 @@ class Writer {
   }
 
  private:
-  void pass_on(const Matrix& piece, const TakePiece& take) {
-    const Input input{"index", piece, call_.backend().memory()};
+  void pass_on(const Input& input, const TakePiece& take) {
+    const Matrix& piece = input.matrix;
     if (input.memory == Memory::host() && input.is_dense()) return take(piece.data, input.bytes());
     buffer_.resize(input.bytes());
     call_.queue().wait();
@@ -143,16 +146,17 @@ class Reader {
     return values;
   }
 
-  /// On the call's device.
-  Buffer array(Call& call, std::string_view name, int64_t bytes) {
+  /// On the call's device: in `memory`, if that is given.
+  Buffer array(Call& call, std::string_view name, int64_t bytes, Buffer memory = nullptr) {
     const Section section = archive_.next(name, bytes);
     if (!verifies_) unverified_.push_back(section);
-    Buffer memory = mapping_ ? Buffer(mapping_, static_cast<char*>(mapping_.get()) + section.offset)
-                             : call.queue().allocate(bytes, Use::kept);
-    if (mapping_ && !verifies_) return memory;
     const bool is_on_host = call.backend().memory() == Memory::host();
+    const bool is_mapped = mapping_ && is_on_host;
+    if (is_mapped) memory = Buffer(mapping_, static_cast<char*>(mapping_.get()) + section.offset);
+    if (is_mapped && !verifies_) return memory;
+    if (!memory) memory = call.queue().allocate(bytes, Use::kept);
     int64_t done = 0;
-    read_section(*source_, section, verifies_, is_on_host && !mapping_ ? memory.get() : nullptr,
+    read_section(*source_, section, verifies_, is_on_host && !is_mapped ? memory.get() : nullptr,
                  [&](const void* piece, int64_t size) {
                    if (!is_on_host)
                      call.queue().copy(static_cast<char*>(memory.get()) + done, piece, size);
@@ -162,8 +166,16 @@ class Reader {
     return memory;
   }
 
-  Shelf shelf(Call& call, std::string_view name, Matrix matrix) {
-    return {resident(call, name, matrix), !mapping_};
+  /// Mapped rows stay in the file, whatever the device.
+  Shelf rows(Call& call, Matrix shape, int64_t beside_row) {
+    shape.is_afar = call.backend().memory() != Memory::host();
+    Resident rows =
+        mapping_ ? Resident{shape, nullptr} : room_for_rows(call, shape, beside_row, Use::kept);
+    rows.owner = at_rows(call, rows.matrix, [&](Call& writer, const Matrix& near) {
+      return array(writer, "rows", bytes_of({near.count, near.width}, near.dtype), rows.owner);
+    });
+    rows.matrix.data = rows.owner.get();
+    return {rows, !mapping_};
   }
 
   Resident resident(Call& call, std::string_view name, Matrix matrix) {
@@ -174,7 +186,7 @@ class Reader {
 
   Column column(Call& call, std::string_view name, int64_t rows) {
     Call host(call, backend_of(Memory::host()));
-    return {call, shelf(host, name, {nullptr, DType::int64, rows, 1, 1})};
+    return {call, {resident(host, name, {nullptr, DType::int64, rows, 1, 1}), !mapping_}};
   }
 
   /// Returns what verifies the rest, if there is any.
@@ -197,13 +209,16 @@ class Reader {
 };
 
 Table read_table(Call& call, Reader& reader, const Facts& facts) {
-  Table table{.backend = &call.backend(),
-              .metric = static_cast<Metric>(facts.metric),
-              .formula = facts.formula(),
-              .rows = reader.shelf(call, "rows", facts.matrix(facts.rows, facts.dtype)),
-              .numbered_rows = facts.id_order == kNumbered ? facts.rows : 0,
-              .ids_ascend = facts.id_order != kUnordered,
-              .next_id = facts.next_id};
+  Table table{
+      .backend = &call.backend(),
+      .metric = static_cast<Metric>(facts.metric),
+      .formula = facts.formula(),
+      .graph_row_bytes = facts.has_graph != 0 ? graph_row_bytes(facts.width, facts.degree) : 0,
+      .numbered_rows = facts.id_order == kNumbered ? facts.rows : 0,
+      .ids_ascend = facts.id_order != kUnordered,
+      .next_id = facts.next_id};
+  table.rows =
+      reader.rows(call, facts.matrix(facts.rows, facts.dtype), table.beside_row(call, facts.width));
   if (facts.id_order != kNumbered) table.ids = reader.column(call, "ids", facts.rows);
   if (facts.has_groups != 0) table.groups = reader.column(call, "groups", facts.rows);
   return table;
@@ -226,7 +241,6 @@ Linked read_graph(Call& call, Reader& reader, const Facts& facts, const Source& 
           std::make_shared<Calibration>(facts.seed, samples, points),
           facts.built_rows,
           facts.changes,
-
           facts.is_imported != 0};
 }
 
@@ -293,10 +307,10 @@ std::shared_ptr<IndexState> read_index(const std::shared_ptr<const Source>& sour
     Table& table = version.table;
     if (facts.has_graph != 0) {
       version.linked = read_graph(call, reader, facts, *source);
-      version.is_graph_mapped = options.mmap;
+      version.is_graph_mapped = options.mmap && call.backend().memory() == Memory::host();
       table.sealed_rows = version.linked->graph.rows();
     }
-    table.add_parts(0);
+    table.add_parts(call, 0);
     version.verify = reader.finish();
     call.stats().path = options.mmap ? "map" : "load";
     return version;

@@ -4,6 +4,7 @@
 #include "core/element.hpp"
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
+#include "runtime/afar.hpp"
 
 namespace nearmost {
 namespace {
@@ -63,8 +64,7 @@ std::shared_ptr<IndexState> IndexState::copy_to(std::string_view device,
   const std::shared_ptr<const Version> old = current();
   const Table& table = old->table;
   options.device = device;
-  const Input rows{"data", table.matrix(), table.backend->memory()};
-  return make(options, Table::job_for(rows, table.formula), [&](Call& call) {
+  return make(options, Table::job_for(table.input(), table.formula), [&](Call& call) {
     if (old->verify) old->verify(call);
     call.stats().path = "copy";
     return Version{table.copy(call),
@@ -72,17 +72,26 @@ std::shared_ptr<IndexState> IndexState::copy_to(std::string_view device,
   });
 }
 
-Table make_table(Call& call, const Input& data, const IndexOptions& options) {
+Table make_table(Call& call, const Input& data, const IndexOptions& options,
+                 int64_t graph_row_bytes) {
   const Labels labels = labels_of(call, data.matrix.count, options.ids, options.groups);
-  const Resident rows =
-      (options.copy ? copy_of : borrow)(call, data, stored_as(data.matrix.dtype), Use::kept);
   Table table{.backend = &call.backend(),
               .metric = options.metric,
               .formula = formula_of(options.metric, options.p),
               .home = data.memory,
-              .rows = {rows, rows.owner != nullptr}};
+              .graph_row_bytes = graph_row_bytes};
+  const DType dtype = stored_as(data.matrix.dtype);
+  const int64_t beside_row = table.beside_row(call, data.matrix.width);
+  Resident rows{data.matrix, nullptr};
+  rows.matrix.is_afar = !is_readable(call, data, dtype);
+  const bool stays_afar = data.memory == Memory::host() && data.matrix.dtype == dtype &&
+                          data.has_plain_rows() && rows.matrix.is_afar &&
+                          !call.fits(data.bytes() + data.matrix.count * beside_row);
+  if (options.copy || (rows.matrix.is_afar && !stays_afar))
+    rows = copy_anywhere(call, data, dtype, beside_row, Use::kept);
+  table.rows = {rows, rows.owner != nullptr};
   table.register_rows(call, 0, labels);
-  table.segments(call, Naming::by_id, 0, table.count());
+  table.prepare(call);
   return table;
 }
 

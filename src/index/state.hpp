@@ -45,7 +45,8 @@ class IndexState {
 };
 
 /// The table of a new index, checked and encoded.
-Table make_table(Call& call, const Input& data, const IndexOptions& options);
+Table make_table(Call& call, const Input& data, const IndexOptions& options,
+                 int64_t graph_row_bytes = 0);
 
 /// Brings the graph up to date.
 void link_all(Call& call, Version& version);

@@ -32,10 +32,12 @@ int64_t piece_of(int64_t length, int64_t most) {
       length);
 }
 
-BlockShape block_shape(const DistanceMatrix& matrix, int64_t most_entries) {
+BlockShape block_shape(const Call& call, const DistanceMatrix& matrix, int64_t most_entries) {
   const int64_t rows = matrix.a.rows.count;
-  const int64_t side =
-      std::max(kSideBytes / (4 * round_up(matrix.a.rows.width + 1, kColumnPadding)), kShortestSide);
+  const int64_t line_bytes = 4 * round_up(matrix.a.rows.width + 1, kColumnPadding);
+  const int64_t affordable = call.backend().pool().scratch_bytes(INT64_MAX) / 2 / line_bytes;
+  const int64_t side = std::min(std::max(kSideBytes / line_bytes, kShortestSide),
+                                std::max<int64_t>(affordable, kTileRows));
   const int64_t usual_rows =
       std::min(round_up(rows, kTileRows), static_cast<int64_t>(std::sqrt(most_entries)));
   const int64_t columns = piece_of(matrix.b.rows.count, std::min(side, most_entries / usual_rows));
@@ -106,40 +108,47 @@ void fill_matrix(Call& call, const DistanceMatrix& matrix, Output& output) {
   const DType dtype = result_type(matrix.a.rows.dtype);
   const double pair_seconds =
       seconds_per_pair(matrix.formula.metric, matrix.a.rows.width, call.traits());
-  const int64_t most_entries = !output.is_direct() ? kSentBytes / size_of(dtype) : kMostEntries;
+  const int64_t most_entries =
+      output.is_direct()
+          ? kMostEntries
+          : std::max<int64_t>(call.backend().pool().scratch_bytes(kSentBytes) / size_of(dtype),
+                              kTileRows * kTileRows);
   // A device that works on the caller's thread stops within a block, and needs no shorter ones.
   const double timely = call.backend().memory() == Memory::host()
                             ? static_cast<double>(kMostEntries) / 16
                             : kBlockSeconds / pair_seconds;
-  const BlockShape shape = block_shape(matrix, static_cast<int64_t>(std::clamp<double>(
-                                                   timely, kTileRows * kTileRows, most_entries)));
+  const BlockShape shape = block_shape(
+      call, matrix,
+      static_cast<int64_t>(std::clamp<double>(timely, kTileRows * kTileRows, most_entries)));
   const Buffer room =
       !output.is_direct()
           ? call.queue().allocate(shape.rows * shape.columns * size_of(dtype), Use::scratch)
           : nullptr;
 
+  const int64_t width = matrix.all_columns;
   for (int64_t row = 0; row < rows; row += shape.rows) {
-    for (int64_t column = matrix.is_symmetric ? row : 0; column < columns;
-         column += shape.columns) {
-      const Rectangle place{row, column, std::min(shape.rows, rows - row),
+    const int64_t diagonal = matrix.first_row + row - matrix.first_column;
+    for (int64_t column = matrix.is_symmetric ? std::max<int64_t>(diagonal, 0) : 0;
+         column < columns; column += shape.columns) {
+      const Rectangle place{matrix.first_row + row, matrix.first_column + column,
+                            std::min(shape.rows, rows - row),
                             std::min(shape.columns, columns - column)};
       Pairs pairs{matrix.a.slice(row, place.rows), matrix.b.slice(column, place.columns),
                   room.get(), place.columns, dtype == DType::float64};
-      if (matrix.is_symmetric) pairs.diagonal = row - column;
+      if (matrix.is_symmetric) pairs.diagonal = place.row - place.column;
       if (!room) {
         pairs.entries =
-            static_cast<char*>(output.data()) + (row * columns + column) * size_of(dtype);
-        pairs.stride = columns;
+            static_cast<char*>(output.data()) + (place.row * width + place.column) * size_of(dtype);
+        pairs.stride = width;
       }
       fill_block(call, pairs, matrix);
-      if (room) output.send(room.get(), place, columns);
+      if (room) output.send(room.get(), place, width);
       const auto entries = static_cast<double>(place.rows * place.columns);
-      const int64_t rows_done = row + place.rows * (column + place.columns) / columns;
+      const int64_t rows_done = place.row + place.rows * (place.column + place.columns) / width;
       call.advance(static_cast<double>(rows_done),
                    matrix.only_enqueues ? 0 : entries * pair_seconds);
     }
   }
-  if (matrix.is_symmetric) output.mirror();
 }
 
 }  // namespace nearmost

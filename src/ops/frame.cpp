@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/bounds.hpp"
+#include "runtime/afar.hpp"
 
 namespace nearmost {
 namespace {
@@ -26,24 +27,17 @@ constexpr int kLargestPower = 1000;
 /// not finite.
 std::vector<double> sample_of(Call& call, const Matrix& rows, int64_t parts, Metric metric,
                               int64_t padded_width) {
-  const int64_t part_rows = rows.count / parts;
-  int64_t count = kSampleRows;
-  while (count > part_rows ||
-         (count > 1 && parts * count * padded_width >
-                           kSampleValues * (count > kRobustRows ? 1 : kRobustAllowance)))
-    count /= 3;
+  const auto [count, step] = frame_sample(rows, parts);
   const int64_t size = parts * count * padded_width;
-  const auto on_device = call.allocate<double>(size, Use::scratch);
-  const auto ignored = call.make_status();  // the survey names bad rows
-  call.queue().convert(
-      {rows,
-       {0, parts * count},
-       on_device.get(),
-       DType::float64,
-       padded_width,
-       ignored.get(),
-       {2, {count, parts}, {part_rows / count * rows.stride, part_rows * rows.stride}}});
-  std::vector<double> sample = call.download(on_device.get(), size);
+  const RowAxes axes{2, {count, parts}, {step * rows.stride, rows.count / parts * rows.stride}};
+  std::vector<double> sample =
+      at_rows(call, rows, [&, taken = parts * count](Call& reader, const Matrix& near) {
+        const auto room = reader.allocate<double>(size, Use::scratch);
+        const auto ignored = reader.make_status();  // the survey names bad rows
+        reader.queue().convert(
+            {near, {0, taken}, room.get(), DType::float64, padded_width, ignored.get(), axes});
+        return reader.download(room.get(), size);
+      });
 
   for (int64_t start = 0; start < size; start += padded_width) {
     const std::span row(&sample[start], padded_width);
@@ -84,6 +78,16 @@ double spread_of(const std::vector<double>& sample, const std::vector<double>& c
 }
 
 }  // namespace
+
+FrameSample frame_sample(const Matrix& rows, int64_t parts) {
+  const int64_t part_rows = rows.count / parts;
+  int64_t count = kSampleRows;
+  while (count > part_rows ||
+         (count > 1 && parts * count * round_up(rows.width, kColumnPadding) >
+                           kSampleValues * (count > kRobustRows ? 1 : kRobustAllowance)))
+    count /= 3;
+  return {count, part_rows / count};
+}
 
 OwnedFrames choose_frames(Call& call, const Matrix& rows, int64_t parts, Metric metric, Use use) {
   const int64_t padded_width = round_up(rows.width, kColumnPadding);

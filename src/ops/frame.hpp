@@ -18,6 +18,14 @@ struct OwnedFrame {
 /// a good one gives tight bounds.
 OwnedFrame choose_frame(Call& call, const Matrix& rows, Metric metric, Use use);
 
+/// The rows by which a frame is chosen: `count` of each part, each `step` after the last.
+struct FrameSample {
+  int64_t count;
+  int64_t step;
+};
+
+FrameSample frame_sample(const Matrix& rows, int64_t parts);
+
 struct OwnedFrames {
   std::vector<Frame> frames;
   std::shared_ptr<double> centres;

@@ -9,6 +9,8 @@
 #include "ops/frame.hpp"
 #include "ops/operation.hpp"
 #include "ops/rowwise.hpp"
+#include "runtime/afar.hpp"
+#include "runtime/conveyor.hpp"
 
 namespace nearmost {
 namespace {
@@ -43,6 +45,33 @@ bool wants_tiles(const Call& call, Metric metric, const Matrix& a, const Matrix&
          !suits_pairs(metric, std::min(a.count, b.count), a.width, call.traits());
 }
 
+/// Each piece of `b` meets each piece of `a`, and gets its terms then.
+void fill_in_pieces(Call& call, const DistanceMatrix& whole, DType dtype, const double* centre,
+                    Output& output) {
+  const auto for_each_side = [&](const Input& rows, const auto& visit) {
+    for_each_piece(call, rows, dtype, sizeof(RowTerms), [&](const Matrix& piece, int64_t first) {
+      const NamedRows named{rows.name, piece};
+      const Inspected facts = whole.route.tiles ? inspect(call, {&named, 1}, whole.formula.metric,
+                                                          centre, true, Use::scratch)[0]
+                                                : Inspected{};
+      visit(Side{piece, facts.terms.get()}, rows.first_row + first);
+    });
+  };
+  DistanceMatrix part = whole;
+  for_each_side(input_of(call, "a", whole.a.rows), [&](const Side& a, int64_t first_row) {
+    part.a = a;
+    part.first_row = first_row;
+    const int64_t skipped = whole.is_symmetric ? first_row : 0;
+    const Input rest =
+        input_of(call, "b", whole.b.rows).slice(skipped, whole.all_columns - skipped);
+    for_each_side(rest, [&](const Side& b, int64_t first_column) {
+      part.b = b;
+      part.first_column = first_column;
+      fill_matrix(call, part, output);
+    });
+  });
+}
+
 }  // namespace
 
 Precision parse_precision(std::string_view name) {
@@ -73,8 +102,9 @@ Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b,
   run_on_device(options.call, job, [&](Call& call) {
     Output output(call, shape_of_pairs(a, other), result_type(dtype), a.memory, options.out);
     const auto bring = [&](const Input& input, const ArrayView& array) {
-      return (is_in_the_way(array, options.out, false) ? copy_of : borrow)(call, input, dtype,
-                                                                           Use::scratch);
+      return is_in_the_way(array, options.out, false)
+                 ? copy_anywhere(call, input, dtype, sizeof(RowTerms), Use::scratch)
+                 : reach(call, input, dtype, sizeof(RowTerms));
     };
     const Resident a_rows = bring(a_input, a);
     const Resident b_rows = b ? bring(b_input, other) : a_rows;
@@ -86,8 +116,11 @@ Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b,
     const OwnedFrame frame =
         is_centred ? choose_frame(call, a_rows.matrix, formula.metric, Use::scratch) : OwnedFrame{};
     const std::array<NamedRows, 2> sides{{{"a", a_rows.matrix}, {"b", b_rows.matrix}}};
+    const bool is_whole =
+        !a_rows.matrix.is_afar && !b_rows.matrix.is_afar &&
+        call.fits((a_rows.matrix.count + b_rows.matrix.count) * int64_t{sizeof(RowTerms)});
     const auto facts = inspect(call, {sides.data(), b ? 2U : 1U}, formula.metric,
-                               frame.centre.get(), has_tiles, Use::scratch);
+                               frame.centre.get(), has_tiles && is_whole, Use::scratch);
     const Inspected& a_facts = facts[0];
     const Inspected& b_facts = facts[b ? 1 : 0];
 
@@ -98,13 +131,14 @@ Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b,
                                  a_facts.range.with(b_facts.range),
                                  frame.centre.get(),
                                  options.precision == Precision::mixed && !is_float64};
-    fill_matrix(call,
-                {.a = {a_rows.matrix, a_facts.terms.get()},
-                 .b = {b_rows.matrix, b_facts.terms.get()},
-                 .formula = formula,
-                 .is_symmetric = !b && a.shape.size() == 2,
-                 .route = has_tiles ? route_for(question, call.traits()) : Route{}},
-                output);
+    const DistanceMatrix matrix{.a = {a_rows.matrix, a_facts.terms.get()},
+                                .b = {b_rows.matrix, b_facts.terms.get()},
+                                .formula = formula,
+                                .is_symmetric = !b && a.shape.size() == 2,
+                                .route = has_tiles ? route_for(question, call.traits()) : Route{}};
+    if (is_whole) fill_matrix(call, matrix, output);
+    if (!is_whole) fill_in_pieces(call, matrix, dtype, question.centre, output);
+    if (matrix.is_symmetric && a_rows.matrix.count > 0) output.mirror();
     result = output.deliver();
   });
   return result;

@@ -7,7 +7,8 @@
 
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
-#include "runtime/staging.hpp"
+#include "runtime/conveyor.hpp"
+#include "runtime/devices.hpp"
 
 namespace nearmost {
 namespace {
@@ -121,6 +122,22 @@ Range checked_range(const Extent& extent, const NamedRows& matrix, Metric metric
           from_bits<double>(~extent.largest_bits_inverted)};
 }
 
+/// The host reads its own memory sooner than it could send it.
+Range range_afar(Call& call, NamedRows named, Metric metric) {
+  Call host(call, backend_of(Memory::host()));
+  Input input{named.name, named.rows, Memory::host(), {}, named.first_row};
+  const DType dtype = stored_as(input.matrix.dtype);
+  input.matrix.is_afar = input.matrix.dtype != dtype || !input.has_plain_rows();
+  named.problem_rows = 0;
+  Range range;
+  for_each_piece(host, input, dtype, 0, [&](const Matrix& piece, int64_t first) {
+    named.rows = piece;
+    named.first_row = input.first_row + first;
+    range = range.with(inspect(host, {&named, 1}, metric, nullptr, false, Use::scratch)[0].range);
+  });
+  return range;
+}
+
 }  // namespace
 
 std::string NamedRows::describe(int64_t row) const {
@@ -142,6 +159,14 @@ std::array<Inspected, 2> inspect(Call& call, std::span<const NamedRows> matrices
   const bool has_terms = for_tiles && (centre != nullptr || metric == Metric::cosine ||
                                        metric == Metric::jaccard || metric == Metric::bit_jaccard);
   if (is_bit_metric(metric) && !has_terms) return inspected;
+  if (matrices.front().rows.is_afar || matrices.back().rows.is_afar) {
+    for (std::size_t i = 0; i < matrices.size(); ++i) {
+      inspected[i] = matrices[i].rows.is_afar
+                         ? Inspected{nullptr, range_afar(call, matrices[i], metric)}
+                         : inspect(call, matrices.subspan(i, 1), metric, centre, for_tiles, use)[0];
+    }
+    return inspected;
+  }
   const auto on_device = call.allocate<Extent>(2, Use::scratch);
   call.queue().fill(on_device.get(), 0xFF, sizeof(Extents));
   for (std::size_t i = 0; i < matrices.size(); ++i) {

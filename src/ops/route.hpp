@@ -39,11 +39,17 @@ struct NamedRows {
 };
 
 /// Inspects one matrix or two, with one wait. Throws if a value is not one that the metric takes.
+/// A matrix that is afar gets no terms.
 std::array<Inspected, 2> inspect(Call& call, std::span<const NamedRows> matrices, Metric metric,
                                  const double* centre, bool for_tiles, Use use);
 
 inline Inspected inspect(Call& call, const NamedRows& matrix, Metric metric, Use use) {
   return inspect(call, {&matrix, 1}, metric, nullptr, true, use)[0];
+}
+
+/// Only throws.
+inline void check_rows(Call& call, const NamedRows& matrix, Metric metric) {
+  inspect(call, {&matrix, 1}, metric, nullptr, false, Use::scratch);
 }
 
 /// Throws if the metric cannot read rows of this type.

@@ -12,6 +12,12 @@ struct Input {
   Matrix matrix;
   Memory memory;
   RowAxes axes{};
+  int64_t first_row = 0;  ///< the number by which errors call the first
+
+  /// It has no `axes`.
+  Input slice(int64_t first, int64_t rows) const {
+    return {name, matrix.slice(first, rows), memory, {}, first_row + first};
+  }
 
   int64_t bytes() const { return matrix.count * matrix.width * size_of(matrix.dtype); }
   bool has_plain_rows() const { return axes.count == 0 && matrix.has_plain_rows(); }
@@ -30,6 +36,14 @@ inline ArrayView view_of(const Matrix& matrix, Memory memory) {
           {matrix.count, matrix.width},
           {matrix.stride, matrix.column_stride},
           memory};
+}
+
+/// `count` places along the first axis.
+inline ArrayView slice_of(ArrayView array, int64_t first, int64_t count) {
+  array.data =
+      static_cast<const char*>(array.data) + first * array.strides[0] * size_of(array.dtype);
+  array.shape[0] = count;
+  return array;
 }
 
 /// Whether the ranges of addresses that two arrays span meet.

@@ -77,7 +77,7 @@ void Call::advance(double done, double queued_seconds) {
     queue_->wait();
     queued_seconds_ = 0;
   }
-  done_ = std::clamp(static_cast<int64_t>(done), done_, total_);
+  done_ = std::clamp(static_cast<int64_t>(progress_first_ + done * progress_step_), done_, total_);
   checkpoint();
 }
 

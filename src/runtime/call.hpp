@@ -36,7 +36,14 @@ class Call {
   Queue& queue() const { return *queue_; }
   const Traits& traits() const { return traits_; }
   const CallOptions& options() const { return options_; }
+  int64_t total() const { return total_; }
   Stats& stats() { return stats_; }
+
+  /// As the device's pool has them.
+  int64_t room() const { return backend_.pool().room(); }
+  bool fits(int64_t bytes) const { return backend_.pool().fits(bytes); }
+  /// What one step may take, now that the call holds what it holds.
+  int64_t scratch_bytes() const { return backend_.pool().scratch_bytes(traits_.scratch_bytes); }
 
   /// A queue of another device, on the caller's stream if it has one there.
   std::unique_ptr<Queue> open(Memory memory);
@@ -84,6 +91,12 @@ class Call {
   /// queue short enough for the caller to stop it, and may throw what their callback throws.
   void advance(double done, double queued_seconds = 0);
 
+  /// From here on, `advance` counts from `first`, in steps of `step`.
+  void count_progress_from(double first, double step = 1) {
+    progress_first_ = first;
+    progress_step_ = step;
+  }
+
   /// Reports the end, and records the figures for `last_stats`.
   Stats finish();
 
@@ -100,6 +113,8 @@ class Call {
   int64_t total_;
   bool only_enqueues_;
   int64_t done_ = 0;
+  double progress_first_ = 0;
+  double progress_step_ = 1;
   double queued_seconds_ = 0;
   double reported_at_ = 0;
   bool is_finished_ = false;

@@ -79,6 +79,12 @@ Backend* backend_asked_for(const CallOptions& options, Memory memory) {
   return is_auto(name) ? nullptr : &backend_named(name);
 }
 
+Backend& able_to_take(Backend& backend, const Cost& cost) {
+  if (can_take(backend, cost)) return backend;
+  throw DeviceError(backend.name() +
+                    " has no float64; convert the arrays to float32, or use the CPU");
+}
+
 Stats run_on_device(const CallOptions& options, const Job& job,
                     const std::function<void(Call&)>& work) {
   const auto run = [&](Backend& backend, const std::string& fallback) {
@@ -87,11 +93,8 @@ Stats run_on_device(const CallOptions& options, const Job& job,
     work(call);
     return call.finish();
   };
-  if (Backend* asked = backend_asked_for(options, job.memory)) {
-    if (can_take(*asked, job.cost)) return run(*asked, "");
-    throw DeviceError(asked->name() +
-                      " has no float64; convert the arrays to float32, or use the CPU");
-  }
+  if (Backend* asked = backend_asked_for(options, job.memory))
+    return run(able_to_take(*asked, job.cost), "");
   if (job.may_repeat) return with_fallback(options, quickest_for(job.cost, job.memory), run);
   Backend& there = backend_of(job.memory);
   return run(can_take(there, job.cost) ? there : backend_of(Memory::host()), "");

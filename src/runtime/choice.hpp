@@ -22,6 +22,9 @@ struct Job {
 /// The device that the options name, or for host arrays the default one. Null for "auto".
 Backend* backend_asked_for(const CallOptions& options, Memory memory);
 
+/// Throws if it cannot.
+Backend& able_to_take(Backend& backend, const Cost& cost);
+
 /// Calls `run(backend, "")`, and if that GPU fails warns and calls `run(cpu, reason)`.
 template <class Run>
 auto with_fallback(const CallOptions& options, Backend& backend, const Run& run) {

@@ -18,6 +18,8 @@ constexpr double kFreshByteSeconds = 6.5e-11;
 // Of the host's, to wake its threads for a transfer, and of the GPU's.
 constexpr double kCarrySteps = 14;
 constexpr double kTransferSteps = 4;
+// In less memory than this, a GPU could not even work in pieces.
+constexpr int64_t kLeastRoom = int64_t{1} << 20;
 
 double bytes_of(const Matrix& rows, double count) {
   return count * static_cast<double>(rows.width) * static_cast<double>(size_of(rows.dtype));
@@ -59,7 +61,16 @@ Cost search_cost_of(const Matrix& rows, int64_t queries, int64_t k, Metric metri
 
 Cost index_cost_of(const Matrix& rows, Metric metric) {
   constexpr int64_t kExpectedQueries = 10'000;
-  return search_cost_of(rows, std::min(rows.count, kExpectedQueries), 10, metric);
+  constexpr double kExpectedSearches = 100;
+  // The codes, and a graph's links beside them.
+  constexpr double kHeldColumns = 160;
+  Cost cost = search_cost_of(rows, std::min(rows.count, kExpectedQueries), 10, metric);
+  if (is_product_metric(metric)) {
+    cost.held_share =
+        std::min((static_cast<double>(rows.width) + kHeldColumns) / bytes_of(rows, 1), 1.0);
+  }
+  cost.readings = kExpectedSearches;
+  return cost;
 }
 
 Cost assignment_cost_of(const Matrix& rows, int64_t k, double passes) {
@@ -75,7 +86,9 @@ Cost assignment_cost_of(const Matrix& rows, int64_t k, double passes) {
                      (columns + kRowColumns),
            .ranked = passes * count / 8},
           {},
-          is_float64(rows)};
+          is_float64(rows),
+          1,
+          passes};
 }
 
 Cost pairs_cost_of(const Matrix& a, int64_t b_rows, Metric metric) {
@@ -111,7 +124,9 @@ Estimate estimate(const Cost& cost, Memory memory, Backend& backend) {
   estimate.transfer_seconds =
       std::max(bytes / far.link, carrying) + kTransferSteps * far.together.steps;
   const int64_t room = backend.pool().limit().value_or(backend.traits().total_bytes);
-  if (cost.input_bytes > static_cast<double>(room)) estimate.compute_seconds = kInfinity;
+  if (cost.input_bytes * cost.held_share > static_cast<double>(room))
+    estimate.transfer_seconds *= cost.readings;
+  if (room < kLeastRoom) estimate.compute_seconds = kInfinity;
   return estimate;
 }
 

@@ -15,6 +15,9 @@ struct Cost {
   Work work{};
   std::optional<Work> other_way{};  ///< a device takes the quicker
   bool is_float64 = false;
+  /// A GPU that cannot hold this share of the input is sent all of it `readings` times.
+  double held_share = 1;
+  double readings = 1;
 };
 
 /// Only the matrices' shapes and types are read.

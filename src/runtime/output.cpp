@@ -65,9 +65,25 @@ Output::Output(Call& call, const Shape& shape, DType dtype, Memory memory,
 }
 
 void* Output::data() {
-  if (is_direct()) return target_data();
-  if (!staged_) staged_ = call_.queue().allocate(target_.bytes(), Use::scratch);
+  return staged_ ? staged_.get() : part(0, target_.matrix.count * target_.matrix.width);
+}
+
+void* Output::part(int64_t first, int64_t count) {
+  const int64_t size = size_of(target_.matrix.dtype);
+  if (is_direct()) return static_cast<char*>(target_data()) + first * size;
+  send_staged();
+  staged_offset_ = first * size;
+  staged_bytes_ = count * size;
+  staged_ = call_.queue().allocate(staged_bytes_, Use::scratch);
   return staged_.get();
+}
+
+void Output::send_staged() {
+  const Buffer staged = std::move(staged_);
+  if (staged && target_.is_dense())
+    download(
+        {static_cast<char*>(target_data()) + staged_offset_, 0, staged.get(), staged_bytes_, 1});
+  if (staged && !target_.is_dense()) scatter(staged.get(), target_);
 }
 
 Queue& Output::target_queue() {
@@ -116,9 +132,7 @@ void Output::send(const void* block, const Rectangle& place, int64_t width) {
 void Output::mirror() { target_queue().mirror(target_.matrix); }
 
 Array Output::deliver() {
-  if (staged_ && target_.is_dense())
-    download({target_data(), 0, staged_.get(), target_.bytes(), 1});
-  if (staged_ && !target_.is_dense()) scatter(staged_.get(), target_);
+  send_staged();
   if (other_queue_) other_queue_->wait();
   return array_;
 }

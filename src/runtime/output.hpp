@@ -18,6 +18,9 @@ class Output {
   /// Dense room for all of it on the call's device.
   void* data();
 
+  /// The same for just these elements of a result that is not `out`. The part before it is sent.
+  void* part(int64_t first, int64_t count);
+
   /// Whether `data()` is the result itself. If not, it can be sent in blocks instead.
   bool is_direct() const {
     return target_.is_dense() && target_.memory == call_.backend().memory();
@@ -35,6 +38,7 @@ class Output {
  private:
   void* target_data() const { return const_cast<void*>(target_.matrix.data); }
   Queue& target_queue();
+  void send_staged();
   void download(RowCopy copy);
   void scatter(const void* dense, const Input& to);
 
@@ -42,6 +46,8 @@ class Output {
   Array array_;
   Input target_;
   Buffer staged_;
+  int64_t staged_offset_ = 0;
+  int64_t staged_bytes_ = 0;
   std::unique_ptr<Queue> other_queue_;
 };
 

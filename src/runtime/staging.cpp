@@ -30,7 +30,8 @@ void convert_rows(Call& call, const Input& input, DType dtype, Queue& source, Qu
                   void* to) {
   const Matrix& from = input.matrix;
   const int64_t row_bytes = from.width * size_of(dtype);
-  const int64_t piece_rows = std::min(divide_up(kPieceBytes, row_bytes), from.count);
+  const int64_t piece_bytes = backend_of(input.memory).pool().scratch_bytes(kPieceBytes);
+  const int64_t piece_rows = std::min(divide_up(piece_bytes, row_bytes), from.count);
   const Buffer room =
       mover != nullptr ? source.allocate(piece_rows * row_bytes, Use::scratch) : nullptr;
   const bool may_lose = is_integer(from.dtype) && size_of(from.dtype) == 8 && dtype != from.dtype;
@@ -47,7 +48,7 @@ void convert_rows(Call& call, const Input& input, DType dtype, Queue& source, Qu
                     input.axes});
     const uint64_t bad_row =
         may_lose ? Call::read(source, status.get()).first_bad_converted : Status::kNone;
-    if (bad_row != Status::kNone) refuse_conversion(input, dtype, bad_row);
+    if (bad_row != Status::kNone) refuse_conversion(input, dtype, input.first_row + bad_row);
     if (mover != nullptr) move_bytes(call, *mover, target, room.get(), count * row_bytes);
     call.advance(0);
   }
@@ -63,11 +64,13 @@ void refuse_non_finite(std::string_view name, uint64_t row) {
   refuse_non_finite(message("row ", row, " of ", name));
 }
 
+bool is_readable(const Call& call, const Input& input, DType dtype) {
+  return input.memory == call.backend().memory() && input.matrix.dtype == dtype &&
+         input.has_plain_rows() && !input.matrix.is_afar;
+}
+
 Resident borrow(Call& call, const Input& input, DType dtype, Use use) {
-  if (input.memory == call.backend().memory() && input.matrix.dtype == dtype &&
-      input.has_plain_rows()) {
-    return {input.matrix, nullptr};
-  }
+  if (is_readable(call, input, dtype)) return {input.matrix, nullptr};
   return copy_of(call, input, dtype, use);
 }
 
@@ -117,6 +120,13 @@ std::vector<int64_t> integers_of(Call& call, std::string_view name, const ArrayV
 }
 
 Resident gather(Call& call, const Matrix& rows, const Selection& selection, Use use) {
+  if (rows.is_afar) {
+    if (selection.listed != nullptr)
+      return gather(call, rows, call.download(selection.listed + selection.first, selection.count),
+                    use);
+    return copy_of(call, input_of(call, "data", rows).slice(selection.first, selection.count),
+                   stored_as(rows.dtype), use);
+  }
   Buffer copy = call.queue().allocate(bytes_of({selection.count, rows.width}, rows.dtype), use);
   if (selection.count > 0)
     call.queue().convert({rows, selection, copy.get(), rows.dtype, rows.width});
@@ -124,7 +134,13 @@ Resident gather(Call& call, const Matrix& rows, const Selection& selection, Use 
 }
 
 Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numbers, Use use) {
-  return gather(call, rows, Selection{0, std::ssize(numbers), call.upload(numbers).get()}, use);
+  if (!rows.is_afar)
+    return gather(call, rows, Selection{0, std::ssize(numbers), call.upload(numbers).get()}, use);
+  Call host(call, backend_of(Memory::host()));
+  Matrix near = rows;
+  near.is_afar = false;
+  const Resident gathered = gather(host, near, {0, std::ssize(numbers), numbers.data()});
+  return copy_of(call, {"data", gathered.matrix, Memory::host()}, stored_as(rows.dtype), use);
 }
 
 void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes,

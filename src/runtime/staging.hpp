@@ -8,11 +8,20 @@
 
 namespace nearmost {
 
-/// A matrix that kernels can read.
+/// A matrix that kernels can read, unless it is afar.
 struct Resident {
   Matrix matrix;
   Buffer owner;  ///< null if it is the caller's
 };
+
+/// Rows that are on the call's device, or afar.
+inline Input input_of(const Call& call, std::string_view name, const Matrix& rows,
+                      int64_t first_row = 0) {
+  return {name, rows, rows.is_afar ? Memory::host() : call.backend().memory(), {}, first_row};
+}
+
+/// Whether kernels can read it where it is, as `dtype`.
+bool is_readable(const Call& call, const Input& input, DType dtype);
 
 /// The caller's own memory if kernels can read it there as `dtype`, else a copy.
 Resident borrow(Call& call, const Input& input, DType dtype, Use use);
@@ -26,7 +35,7 @@ void copy_into(Call& call, const Input& input, DType dtype, void* to);
 /// All of an array's elements, on the host. Throws unless they are integers.
 std::vector<int64_t> integers_of(Call& call, std::string_view name, const ArrayView& array);
 
-/// Some rows of a matrix that is on the call's device.
+/// Some rows of a matrix that is on the call's device or afar, on that device.
 Resident gather(Call& call, const Matrix& rows, const Selection& selection, Use use = Use::scratch);
 Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numbers,
                 Use use = Use::scratch);

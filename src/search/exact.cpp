@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "search/feed.hpp"
 #include "search/searcher.hpp"
 #include "search/sweep.hpp"
 
@@ -14,17 +15,32 @@ namespace nearmost {
 void search_exactly(Call& call, const Segments& segments, const ExactSearch& search) {
   const Sweeper sweeper(call, search, segments);
   Searcher searcher(call, search, sweeper.rows());
-  const auto sweep_segments = [&](const Plan& plan, const Batch& batch) {
-    sweeper.sweep(plan, batch, search.only ? std::nullopt : std::optional(searcher.queries_done()));
+  std::optional<Feed> feed;
+  const auto run = [&](Path path, const Selection& queries) -> int64_t {
+    if (queries.count == 0) return 0;
+    if (!Feed::is_needed(segments, path)) {
+      return searcher.run(path, queries, [&](const Plan& plan, const Batch& batch) {
+        sweeper.sweep(plan, batch, segments,
+                      search.only ? std::nullopt : std::optional(searcher.queries_done()));
+      });
+    }
+    if (feed) feed->change_path(path);
+    if (!feed) feed.emplace(call, segments, path);
+    const Segment* segment = nullptr;
+    return searcher.run(path, queries,
+                        [&](const Plan& plan, const Batch& batch) {
+                          sweeper.sweep(plan, batch, {segment, 1}, std::nullopt);
+                        },
+                        {feed->size(), [&](int64_t turn) { segment = &feed->at(turn); }});
   };
 
   const Selection all = search.only.value_or(Selection{0, search.queries.count});
   const int64_t queries = all.count;
-  const int64_t taken = searcher.run(search.path, all, sweep_segments);
+  const int64_t taken = run(search.path, all);
   const int64_t left = searcher.overflowed().count + queries - taken;
   const Path other_path = path_without_sieve(searcher.problem(left), call.traits());
-  searcher.run(other_path, searcher.overflowed(), sweep_segments);
-  searcher.run(other_path, {all.first + taken, queries - taken, all.listed}, sweep_segments);
+  run(other_path, searcher.overflowed());
+  run(other_path, {all.first + taken, queries - taken, all.listed});
 
   call.stats().direct_queries = left;
   call.stats().path = name_of(2 * left > queries ? other_path : search.path);
@@ -51,9 +67,11 @@ void search_listed(Call& call, const SegmentView& rows, RowChoice lists,
   call.stats().path = name_of(Path::exhaustive);
 }
 
-void measure_own_rows(Call& call, const ExactSearch& search, const int64_t* ids) {
+void measure_own_rows(Call& call, ExactSearch search) {
+  const Exclusions exclusions = std::exchange(search.exclusions, {});
   SegmentView own;
-  own.ids = ids;
+  own.first_row = exclusions.own_first;
+  own.ids = exclusions.own_ids != nullptr ? exclusions.own_ids + own.first_row : nullptr;
   own.rows = search.queries;
   Searcher(call, search, 1)
       .run(Path::exhaustive, {0, search.queries.count},

@@ -11,14 +11,14 @@
 
 namespace nearmost {
 
-/// Everything is on the call's device.
+/// Everything is on the call's device. The rows that it is run on may be afar.
 struct ExactSearch {
   Matrix queries;
   std::string_view queries_name{};
   Formula formula;
   bool float64_result = false;
   Exclusions exclusions{};
-  Path path = Path::sieve;  ///< not `automatic`; the segments are encoded unless it is `exhaustive`
+  Path path = Path::sieve;  ///< not `automatic`
   Report report;            ///< its `columns` is k
   /// If given, the search is a step of other work: it takes just these queries, and leaves the
   /// progress as it is. Listed ones have been checked.
@@ -26,9 +26,6 @@ struct ExactSearch {
   Filter filter{};
   double admitted_share = 1;  ///< of the rows, by the filter, roughly
   Neighbor bound = Neighbor::none();
-  /// If given, called with each segment's place before a batch meets it. It may complete the
-  /// segment.
-  std::function<void(std::size_t)> prepare{};
 };
 
 /// Throws if a query, or a row of a bare segment, is not finite.
@@ -38,7 +35,7 @@ void search_exactly(Call& call, const Segments& segments, const ExactSearch& sea
 /// have been checked.
 void search_listed(Call& call, const SegmentView& rows, RowChoice lists, const ExactSearch& search);
 
-/// Reports each query's distance to itself, under its id, which with no `ids` is its number.
-void measure_own_rows(Call& call, const ExactSearch& search, const int64_t* ids);
+/// Reports each query's distance to itself, under the id that the search excludes as its own.
+void measure_own_rows(Call& call, ExactSearch search);
 
 }  // namespace nearmost

@@ -98,48 +98,76 @@ Problem Request::problem() const {
           formula_.metric};
 }
 
-void Request::answer(Call& call, const Matrix& rows, const Segments& segments, Path path,
-                     Memory home, SearchResult& result) const {
-  answer(call, {rows, nullptr, home}, result, [&](ExactSearch& search) {
-    search.path = path;
-    search_exactly(call, segments, search);
-  });
+bool Request::has_float64_result() const {
+  return result_type(data_.dtype, queries_ ? queries_->matrix.dtype : data_.dtype) ==
+         DType::float64;
 }
 
-LoadedSearch Request::load(Call& call, const OwnRows& own) const {
+LoadedSearch Request::load(Call& call, const OwnRows& own, RowSpan place) const {
+  const Input all = queries_ ? *queries_ : input_of(call, "data", own.rows);
   const Resident queries =
-      queries_ ? borrow(call, *queries_, stored_as(queries_->matrix.dtype), Use::scratch)
-               : Resident{own.rows, nullptr};
-  const Resident excluded = exclude_ ? excluded_ids(call, *exclude_) : Resident{};
+      own.chosen.listed != nullptr
+          ? gather(call, own.rows, {place.first, place.count, own.chosen.listed})
+          : borrow(call, all.slice(place.first, place.count), stored_as(all.matrix.dtype),
+                   Use::scratch);
+  const Resident excluded =
+      exclude_ ? excluded_ids(call, exclude_->slice(place.first, place.count)) : Resident{};
+  // A search would name a bad query by its number in the block.
+  if (place.first > 0) check_rows(call, {all.name, queries.matrix, place.first}, formula_.metric);
   return {{.queries = queries.matrix,
-           .queries_name = queries_ ? "queries" : "data",
+           .queries_name = all.name,
            .formula = formula_,
-           .float64_result = result_type(own.rows.dtype, queries.matrix.dtype) == DType::float64,
-           .exclusions = {excluded.matrix, queries_ ? -1 : 0, own.ids},
+           .float64_result = has_float64_result(),
+           .exclusions = {excluded.matrix, queries_ ? -1 : place.first, own.ids},
            .path = Path::exhaustive,
            .report = {}},
-          queries_ ? queries_->memory : own.home,
+          place,
           queries,
           excluded};
 }
 
-void Request::answer(Call& call, const OwnRows& own, SearchResult& result,
-                     const std::function<void(ExactSearch&)>& find) const {
-  LoadedSearch loaded = load(call, own);
-  ExactSearch& search = loaded.search;
-  Output distances(call, result_shape_, search.float64_result ? DType::float64 : DType::float32,
-                   loaded.memory);
-  Output ids(call, result_shape_, DType::int64, loaded.memory);
-  search.report = {distances.data(), static_cast<int64_t*>(ids.data()), k_, 0, 1};
-  if (include_self_) {
-    ExactSearch own_search = search;
-    own_search.exclusions = {};
-    measure_own_rows(call, own_search, own.ids);
-  }
-  search.report.first_column = include_self_ ? 1 : 0;
-  search.report.columns = k_ - search.report.first_column;
-  if (search.report.columns > 0) find(search);
+void Request::for_each_block(Call& call, const OwnRows& own, const VisitSearch& visit) const {
+  // The rest of the room is for the rows' pieces and for scratch.
+  constexpr int64_t kRoomParts = 4;
+  // Each result is held twice where the rows pass by in pieces.
+  constexpr int64_t kResultBytes = 2 * sizeof(Neighbor);
+  constexpr int64_t kCountsAndMarks = 48;
+  const Problem all = problem();
+  const DType dtype = stored_as(queries_ ? queries_->matrix.dtype : data_.dtype);
+  const int64_t query_bytes = all.width * size_of(dtype) + all.excluded * int64_t{sizeof(int64_t)} +
+                              bytes_of({k_, kResultBytes}, DType::uint8) + kCountsAndMarks;
+  const bool is_whole =
+      all.queries <= 1 || call.fits(bytes_of({kRoomParts, all.queries, query_bytes}, DType::uint8));
+  const int64_t most =
+      is_whole ? all.queries : std::max<int64_t>(call.room() / kRoomParts / query_bytes, 1);
+  int64_t first = 0;
+  do {
+    call.count_progress_from(static_cast<double>(first));
+    LoadedSearch loaded = load(call, own, {first, std::min(most, all.queries - first)});
+    visit(loaded);
+    first += most;
+  } while (first < all.queries);
+}
 
+void Request::answer(Call& call, const OwnRows& own, SearchResult& result,
+                     const VisitSearch& find) const {
+  Output distances(call, result_shape_, has_float64_result() ? DType::float64 : DType::float32,
+                   result_memory(own));
+  Output ids(call, result_shape_, DType::int64, result_memory(own));
+  int64_t direct_queries = 0;
+  for_each_block(call, own, [&](LoadedSearch& loaded) {
+    const int64_t first = loaded.place.first * k_;
+    const int64_t count = loaded.place.count * k_;
+    Report& report = loaded.search.report;
+    report = {distances.part(first, count), static_cast<int64_t*>(ids.part(first, count)), k_, 0,
+              1};
+    if (include_self_) measure_own_rows(call, loaded.search);
+    report.first_column = include_self_ ? 1 : 0;
+    report.columns = k_ - report.first_column;
+    if (report.columns > 0) find(loaded);
+    direct_queries += std::exchange(call.stats().direct_queries, 0);
+  });
+  call.stats().direct_queries = direct_queries;
   result.distances = distances.deliver();
   result.ids = ids.deliver();
 }

@@ -18,20 +18,23 @@ Input check_data(const ArrayView& data, Metric metric);
 /// Throws unless `rows` is one row or several, like the data's.
 Input check_like(std::string_view name, const ArrayView& rows, const Matrix& data, Metric metric);
 
-/// The rows that are searched. With no queries they are those too, and must be all there are.
+/// The rows that are searched. With no queries they are those too.
 struct OwnRows {
   Matrix rows;
-  const int64_t* ids = nullptr;  ///< null where they are the rows' numbers
+  Selection chosen{};            ///< those that are queries: all, unless some are listed
+  const int64_t* ids = nullptr;  ///< of those; null where they are the rows' numbers
   Memory home;                   ///< where results go if there are no queries
 };
 
-/// A search whose arrays are on the call's device. It has no report yet.
+/// A block of a search's queries, whose arrays are on the call's device. They are numbered from 0.
 struct LoadedSearch {
   ExactSearch search;
-  Memory memory;  ///< where results go
+  RowSpan place;  ///< among all of the queries
   Resident queries;
   Resident excluded;
 };
+
+using VisitSearch = std::function<void(LoadedSearch&)>;
 
 /// The arguments of a search, checked against the data.
 class Request {
@@ -45,17 +48,19 @@ class Request {
   /// The results' shape without its last axis.
   Shape query_shape() const { return {result_shape_.begin(), result_shape_.end() - 1}; }
 
-  /// `rows` are the segments' rows, and `home` is where results go if there are no queries.
-  void answer(Call& call, const Matrix& rows, const Segments& segments, Path path, Memory home,
-              SearchResult& result) const;
+  bool has_float64_result() const;
+  Memory result_memory(const OwnRows& own) const { return queries_ ? queries_->memory : own.home; }
 
-  /// The same by other means: `find` reports each query's rows.
-  void answer(Call& call, const OwnRows& own, SearchResult& result,
-              const std::function<void(ExactSearch&)>& find) const;
+  /// `find` reports each query's rows.
+  void answer(Call& call, const OwnRows& own, SearchResult& result, const VisitSearch& find) const;
 
-  LoadedSearch load(Call& call, const OwnRows& own) const;
+  /// Visits the queries in as few blocks as the device has room for, and at least one. They have no
+  /// report yet.
+  void for_each_block(Call& call, const OwnRows& own, const VisitSearch& visit) const;
 
  private:
+  LoadedSearch load(Call& call, const OwnRows& own, RowSpan place) const;
+
   Matrix data_;
   Formula formula_;
   std::optional<Input> queries_;

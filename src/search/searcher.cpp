@@ -12,6 +12,36 @@ namespace {
 // If codes fail more than this share of the queries so far, the rest do not try them.
 constexpr double kMostOverflow = 0.75;
 
+/// What queries have found, and whether they have overflowed, from one turn to the next.
+class Carried {
+ public:
+  Carried(Call& call, int64_t queries, int64_t k)
+      : queue_(call.queue()),
+        best_(queries > 0 ? call.allocate<Neighbor>(queries * k, Use::scratch) : nullptr),
+        survivors_(queries > 0 ? call.allocate<uint32_t>(queries, Use::scratch) : nullptr) {}
+
+  /// The batch starts at the `first` of the queries.
+  void keep(const Batch& batch, int64_t first) const {
+    copy(best_.get() + first * batch.k, batch.best, batch.queries.count * batch.k);
+    copy(survivors_.get() + first, batch.survivors.counts, batch.queries.count);
+  }
+
+  void restore(const Batch& batch, int64_t first) const {
+    copy(batch.best, best_.get() + first * batch.k, batch.queries.count * batch.k);
+    copy(batch.survivors.counts, survivors_.get() + first, batch.queries.count);
+  }
+
+ private:
+  template <class T>
+  void copy(T* to, const T* from, int64_t count) const {
+    queue_.copy(to, from, count * int64_t{sizeof(T)});
+  }
+
+  Queue& queue_;
+  std::shared_ptr<Neighbor> best_;
+  std::shared_ptr<uint32_t> survivors_;
+};
+
 }  // namespace
 
 Problem Searcher::problem(int64_t queries) const {
@@ -25,31 +55,50 @@ Problem Searcher::problem(int64_t queries) const {
           search_.formula.metric};
 }
 
-int64_t Searcher::run(Path path, Selection queries, const Fill& fill) {
+int64_t Searcher::run(Path path, Selection queries, const Fill& fill, const RowTurns& turns) {
   if (queries.count == 0) return 0;
-  return run(plan_for(path, problem(queries.count), call_.traits()), queries, fill);
+  Traits traits = call_.traits();
+  traits.scratch_bytes = call_.scratch_bytes();
+  if (turns.count > 1) traits.scratch_bytes = std::min(traits.scratch_bytes, call_.room() / 4);
+  return run(plan_for(path, problem(queries.count), traits), queries, fill, turns);
 }
 
-int64_t Searcher::run(Plan plan, Selection queries, const Fill& fill) {
+int64_t Searcher::run(Plan plan, Selection queries, const Fill& fill, const RowTurns& turns) {
   if (queries.count == 0) return 0;
   const bool is_on_codes = plan.path == Path::sieve;
+  const int64_t k = problem(queries.count).k;
   if (is_on_codes) overflowed_ = call_.allocate<int64_t>(queries.count, Use::lists);
-  Workspace workspace = fitting_workspace(plan, problem(queries.count).k);
+  const Carried carried(call_, turns.count > 1 ? queries.count : 0, k);
+  Workspace workspace = fitting_workspace(plan, k);
   Report report = search_.report;
   report.overflowed = overflowed_.get();
 
   int64_t taken = 0;
-  while (taken < queries.count &&
-         (!is_on_codes ||
-          static_cast<double>(status_.overflowed) <= kMostOverflow * static_cast<double>(taken))) {
-    const int64_t count = std::min(plan.batch_queries, queries.count - taken);
-    const Batch& batch =
-        workspace.start(search_.queries, {queries.first + taken, count, queries.listed});
-    fill(plan, batch);
-    call_.queue().report(batch, report);
-    read_status();
-    taken += count;
-    taken_ += count;
+  const auto do_codes_fail = [&] {
+    return is_on_codes && turns.count == 1 &&
+           static_cast<double>(status_.overflowed) > kMostOverflow * static_cast<double>(taken);
+  };
+  for (int64_t turn = 0; turn < turns.count; ++turn) {
+    turns.start(turn);
+    for (taken = 0; taken < queries.count && !do_codes_fail();) {
+      const int64_t count = std::min(plan.batch_queries, queries.count - taken);
+      const Batch& batch =
+          workspace.start(search_.queries, {queries.first + taken, count, queries.listed});
+      if (turn > 0) carried.restore(batch, taken);
+      fill(plan, batch);
+      if (turn + 1 < turns.count) {
+        carried.keep(batch, taken);
+      } else {
+        call_.queue().report(batch, report);
+        taken_ += count;
+      }
+      taken += count;
+      // The first turn finds any bad query, long before the last.
+      if (turn == 0 || turn + 1 == turns.count) read_status();
+      if (turns.count > 1 && !search_.only)
+        call_.advance(static_cast<double>(turn * queries.count + taken) /
+                      static_cast<double>(turns.count));
+    }
   }
   return taken;
 }

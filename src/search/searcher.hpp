@@ -8,6 +8,13 @@
 
 namespace nearmost {
 
+/// Rows that are on the device only for a while are met in turns. Every batch of queries takes each
+/// turn before any takes the next, and keeps its best from one to another.
+struct RowTurns {
+  int64_t count = 1;
+  std::function<void(int64_t)> start = [](int64_t /*turn*/) {};
+};
+
 class Searcher {
  public:
   /// Finds a batch's best rows.
@@ -20,8 +27,8 @@ class Searcher {
 
   /// Returns how many queries were taken. On codes, which is the sieve's path, that is fewer than
   /// all if most are seen to overflow.
-  int64_t run(Plan plan, Selection queries, const Fill& fill);
-  int64_t run(Path path, Selection queries, const Fill& fill);
+  int64_t run(Plan plan, Selection queries, const Fill& fill, const RowTurns& turns = {});
+  int64_t run(Path path, Selection queries, const Fill& fill, const RowTurns& turns = {});
 
   Selection overflowed() const {
     return {0, static_cast<int64_t>(status_.overflowed), overflowed_.get()};

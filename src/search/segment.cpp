@@ -74,11 +74,11 @@ T* add_array(Call& call, Segment& segment, int64_t count, Use use) {
 
 }  // namespace
 
-Segments bare_segments(const Resident& rows, Formula formula, int64_t segment_rows) {
+Segments bare_segments(const Resident& rows, Formula formula) {
   Segments segments;
-  for (int64_t first = 0; first < rows.matrix.count; first += segment_rows) {
+  for (int64_t first = 0; first < rows.matrix.count; first += kSegmentRows) {
     SegmentView view;
-    view.rows = rows.matrix.slice(first, std::min(segment_rows, rows.matrix.count - first));
+    view.rows = rows.matrix.slice(first, std::min(kSegmentRows, rows.matrix.count - first));
     view.first_row = first;
     view.frame.metric = formula.metric;
     segments.push_back({view, formula, {}, {rows.owner}});
@@ -91,6 +91,13 @@ Segment encode_segment(Call& call, Segment bare, Use use) {
   SegmentView& view = segment.view;
   Queue& queue = call.queue();
   const int64_t count = view.rows.count;
+  if (view.rows.is_afar) {
+    const Resident brought = gather(call, view.rows, Selection{0, count});
+    const Matrix afar = std::exchange(view.rows, brought.matrix);
+    segment = encode_segment(call, std::move(segment), use);
+    view.rows = afar;
+    return segment;
+  }
 
   if (!is_product_metric(view.frame.metric)) {
     segment.inspected = inspect(call, {"data", view.rows, view.first_row}, view.frame.metric, use);
@@ -132,10 +139,15 @@ Segment encode_segment(Call& call, Segment bare, Use use) {
 Segments segments_for(Call& call, const Matrix& rows, Formula formula, Path path,
                       const int64_t* ids) {
   Segments segments = bare_segments({rows, nullptr}, formula);
+  const bool encodes = needs_encoding(formula.metric, path);
+  const bool has_room =
+      !rows.is_afar && call.fits(rows.count * code_bytes(call, rows.width) +
+                                 std::min(rows.count, kSegmentRows) * kEncodingRowBytes);
   for (Segment& segment : segments) {
     segment.view.ids = ids != nullptr ? ids + segment.view.first_row : nullptr;
     segment.ids_ascend = ids == nullptr;
-    if (path != Path::exhaustive) segment = encode_segment(call, segment, Use::scratch);
+    segment.is_passing = encodes && !has_room;
+    if (encodes && has_room) segment = encode_segment(call, segment, Use::scratch);
   }
   return segments;
 }

@@ -14,6 +14,19 @@ namespace nearmost {
 /// Bounds the scratch that encoding takes, and keeps slot numbers far inside 32 bits.
 inline constexpr int64_t kSegmentRows = int64_t{1} << 24;
 
+/// The scratch that encoding takes for each row.
+inline constexpr int64_t kEncodingRowBytes = 64;
+
+/// What an encoded segment keeps for each row, at most.
+inline int64_t code_bytes(const Call& call, int64_t width) {
+  return round_up(width, call.traits().code_padding) + int64_t{sizeof(Slot) + sizeof(double)} + 1;
+}
+
+/// Measuring finds bad rows too, if the metric lets NaN through.
+inline bool needs_encoding(Metric metric, Path path) {
+  return path != Path::exhaustive || !is_product_metric(metric);
+}
+
 /// Immutable, so a copy of a list of segments is a snapshot.
 struct Segment {
   SegmentView view;
@@ -23,18 +36,21 @@ struct Segment {
   int64_t encoded_bytes = 0;
   bool is_encoded = false;  ///< if not, every path measures all of its rows
   bool ids_ascend = true;   ///< and are above those of the segments before it
+  bool is_passing = false;  ///< with no room for its codes: each search encodes it piece by piece
 };
 
 using Segments = std::vector<Segment>;
 
 /// Segments that only point at the rows, which can then be searched exhaustively alone.
-Segments bare_segments(const Resident& rows, Formula formula, int64_t segment_rows = kSegmentRows);
+Segments bare_segments(const Resident& rows, Formula formula);
 
 /// Throws if a row is not one that the metric takes. Rows wider than kWidestEncoded, and those of
-/// a metric that the sieve cannot bound, get no codes.
+/// a metric that the sieve cannot bound, get no codes. Rows that are afar are brought for the
+/// while.
 Segment encode_segment(Call& call, Segment bare, Use use);
 
-/// For one search: bare if `path` is exhaustive, and else encoded in scratch.
+/// For one search on this path: encoded in scratch if it needs that, or if there is no room,
+/// passing.
 Segments segments_for(Call& call, const Matrix& rows, Formula formula, Path path,
                       const int64_t* ids = nullptr);
 

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "search/fetch.hpp"
+
 namespace nearmost {
 namespace {
 
@@ -28,7 +30,9 @@ class Sweep {
  private:
   /// Rounds measure only the most promising survivors, to tighten the limit. The others wait, and
   /// most are dropped unmeasured once it is tight.
-  void sieve(const SegmentView& segment) {
+  void sieve(const SegmentView& whole) {
+    SegmentView segment = whole;
+    segment.rows = whole.rows.for_kernels();
     queue_.encode_queries(segment.frame, batch_);
     const auto launch_tiles = static_cast<int64_t>(kLaunchSeconds / seconds_for(kTileRows)) + 1;
     int64_t tile = 0;
@@ -40,10 +44,10 @@ class Sweep {
         advance(count * kTileRows);
       }
       queue_.shortlist(segment, batch_, false);
-      settle(segment, {});
+      settle(whole);
     }
     queue_.shortlist(segment, batch_, true);
-    settle(segment, {});
+    settle(whole);
   }
 
   void scan(const SegmentView& segment) {
@@ -51,7 +55,7 @@ class Sweep {
     int64_t tile = 0;
     for (const int64_t end : round_ends(plan_, segment.tile_count, kTileRows)) {
       queue_.scan(segment, batch_, {tile, end - tile});
-      settle(segment, {});
+      settle(segment);
       advance((end - tile) * kTileRows);
       tile = end;
     }
@@ -80,7 +84,7 @@ class Sweep {
                         batch_.float64_result};
       queue_.pairwise(pairs, *route.tiles, Scope::all);
       queue_.sift(batch_, {pairs, row, is_exact, segment.ids_ascend});
-      settle(segment.view, {});
+      settle(segment.view);
       advance(count);
       row += count;
     }
@@ -89,14 +93,15 @@ class Sweep {
   void measure_all(const SegmentView& segment) {
     int64_t row = 0;
     for (const int64_t end : round_ends(plan_, segment.rows.count, 1)) {
-      settle(segment, {.chosen = false, .first = row, .count = end - row});
+      queue_.measure(segment, batch_, {.chosen = false, .first = row, .count = end - row});
+      queue_.select(batch_);
       advance(end - row);
       row = end;
     }
   }
 
-  void settle(const SegmentView& segment, RowChoice rows) {
-    queue_.measure(segment, batch_, rows);
+  void settle(const SegmentView& segment) {
+    measure_chosen(call_, segment, batch_);
     queue_.select(batch_);
   }
 
@@ -127,7 +132,7 @@ class Sweep {
 }  // namespace
 
 Sweeper::Sweeper(Call& call, const ExactSearch& search, const Segments& segments)
-    : call_(call), search_(search), segments_(segments), queries_{search.queries, {}} {
+    : call_(call), search_(search), queries_{search.queries, {}} {
   for (const Segment& segment : segments) rows_ += segment.view.rows.count;
   if (!is_product_metric(search.formula.metric) && !(search.only && search.only->listed != nullptr))
     queries_ = inspected(search.queries);
@@ -138,7 +143,7 @@ InspectedQueries Sweeper::inspected(const Matrix& queries) const {
           inspect(call_, {search_.queries_name, queries}, search_.formula.metric, Use::scratch)};
 }
 
-void Sweeper::sweep(const Plan& plan, const Batch& batch,
+void Sweeper::sweep(const Plan& plan, const Batch& batch, std::span<const Segment> segments,
                     std::optional<int64_t> queries_done) const {
   // Tiles of the other metrics read a run of queries.
   const bool is_gathered = batch.queries.listed != nullptr && plan.path == Path::direct &&
@@ -147,10 +152,7 @@ void Sweeper::sweep(const Plan& plan, const Batch& batch,
       is_gathered ? gather(call_, search_.queries, batch.queries) : Resident{};
   const InspectedQueries queries = is_gathered ? inspected(gathered.matrix) : queries_;
   Sweep sweep(call_, plan, batch, queries, rows_, queries_done);
-  for (std::size_t place = 0; place < segments_.size(); ++place) {
-    if (search_.prepare) search_.prepare(place);
-    sweep.through(segments_[place]);
-  }
+  for (const Segment& segment : segments) sweep.through(segment);
 }
 
 }  // namespace nearmost

@@ -19,14 +19,14 @@ class Sweeper {
   int64_t rows() const { return rows_; }
 
   /// Without `queries_done` it leaves the progress as it is.
-  void sweep(const Plan& plan, const Batch& batch, std::optional<int64_t> queries_done) const;
+  void sweep(const Plan& plan, const Batch& batch, std::span<const Segment> segments,
+             std::optional<int64_t> queries_done) const;
 
  private:
   InspectedQueries inspected(const Matrix& queries) const;
 
   Call& call_;
   const ExactSearch& search_;
-  const Segments& segments_;
   InspectedQueries queries_;
   int64_t rows_ = 0;
 };

@@ -20,6 +20,7 @@ constexpr int64_t kFirstPlaces = 256;
 constexpr int64_t kFewestPlaces = 8;
 constexpr int64_t kPlacesGrowth = 8;
 constexpr int64_t kPassPlaces = int64_t{1} << 22;
+constexpr int64_t kPlaceBytes = 2 * sizeof(Neighbor);
 // A sample is worth a search of its own with this many queries, or this many possible results.
 constexpr int64_t kManyQueries = 2048;
 constexpr double kManyResults = 1e8;
@@ -28,23 +29,21 @@ constexpr int64_t kSampleQueries = 32;
 template <class Distance>
 class Collector {
  public:
-  Collector(Call& call, const ExactSearch& search, double radius, int64_t most,
-            const FindSome& find)
-      : call_(call),
-        search_(search),
-        radius_(radius),
-        most_(most),
-        find_(find),
-        counts_(search.queries.count),
-        lines_(call.allocate<int64_t>(search.queries.count, Use::scratch)) {
-    // A little beyond the radius, since a distance that underflows is returned as less.
-    const double reach = radius + std::numeric_limits<Distance>::denorm_min();
-    const double least = search.formula.metric == Metric::dot ? -kInfinity : 0;
-    search_.bound.key = key_of(std::max(reach, least), search.float64_result);
-  }
+  Collector(Call& call, int64_t queries, double radius, int64_t most, const FindSome& find)
+      : call_(call), radius_(radius), most_(most), find_(find), all_counts_(queries) {}
 
-  void run() {
-    const auto queries = std::ssize(counts_);
+  void run(const LoadedSearch& block) {
+    const int64_t queries = block.place.count;
+    search_ = block.search;
+    first_query_ = block.place.first;
+    counts_ = std::span(all_counts_).subspan(first_query_, queries);
+    lines_ = call_.allocate<int64_t>(queries, Use::scratch);
+    answered_ = 0;
+    // A little beyond the radius, since a distance that underflows is returned as less.
+    const double reach = radius_ + std::numeric_limits<Distance>::denorm_min();
+    const double least = search_.formula.metric == Metric::dot ? -kInfinity : 0;
+    search_.bound.key = key_of(std::max(reach, least), search_.float64_result);
+
     const bool is_sampled =
         queries >= kManyQueries ||
         (queries >= 2 * kSampleQueries &&
@@ -56,7 +55,7 @@ class Collector {
     int64_t places = kFirstPlaces;
     for (std::vector<int64_t> open = sample; !open.empty(); places *= kPlacesGrowth) {
       open = ask(open, places);
-      check_fits(static_cast<double>(queries) * usual_counts(sample).mean);
+      check_fits(static_cast<double>(all_counts_.size()) * usual_counts(sample).mean);
     }
     places = is_sampled ? 2 * usual_counts(sample).most + kFewestPlaces : kFirstPlaces;
     for (; !rest.empty(); places *= kPlacesGrowth) rest = ask(rest, places);
@@ -64,15 +63,15 @@ class Collector {
 
   RangeResult deliver(Memory memory) {
     std::vector<int64_t> offsets{0};
-    for (const int64_t count : counts_) offsets.push_back(offsets.back() + count);
+    for (const int64_t count : all_counts_) offsets.push_back(offsets.back() + count);
     const auto join = [&]<class T>(std::vector<T> Piece::*values) {
       return write_on_host(call_, {offsets.back()}, dtype_of<T>(), memory, [&](void* to) {
         for (Piece& piece : pieces_) {
           const std::vector<T> taken = std::move(piece.*values);
           const T* from = taken.data();
           for (const int64_t query : piece.queries) {
-            std::copy_n(from, counts_[query], static_cast<T*>(to) + offsets[query]);
-            from += counts_[query];
+            std::copy_n(from, all_counts_[query], static_cast<T*>(to) + offsets[query]);
+            from += all_counts_[query];
           }
           call_.advance(0);
         }
@@ -125,7 +124,8 @@ class Collector {
   /// Returns the queries that need more places.
   std::vector<int64_t> ask(const std::vector<int64_t>& queries, int64_t places) {
     const int64_t k = std::clamp<int64_t>(most_, 1, places);
-    const int64_t step = std::max<int64_t>(kPassPlaces / k, 1);
+    const int64_t affordable = call_.backend().pool().scratch_bytes(INT64_MAX) / kPlaceBytes;
+    const int64_t step = std::max<int64_t>(std::min(kPassPlaces, affordable) / k, 1);
     std::vector<int64_t> open;
     for (int64_t first = 0; first < std::ssize(queries); first += step) {
       const auto start = queries.begin() + first;
@@ -177,7 +177,7 @@ class Collector {
         continue;
       }
       ++answered_;
-      piece.queries.push_back(queries[line]);
+      piece.queries.push_back(first_query_ + queries[line]);
       piece.distances.insert(piece.distances.end(), distances, distances + count);
       piece.ids.insert(piece.ids.end(), ids, ids + count);
     }
@@ -188,7 +188,9 @@ class Collector {
   double radius_;
   int64_t most_;
   const FindSome& find_;
-  std::vector<int64_t> counts_;  ///< by query: the rows known to be within the radius
+  std::vector<int64_t> all_counts_;  ///< by query: the rows known to be within the radius
+  int64_t first_query_ = 0;          ///< of the present block
+  std::span<int64_t> counts_;        ///< its own
   std::shared_ptr<int64_t> lines_;
   std::vector<Piece> pieces_;
   int64_t found_ = 0;
@@ -198,15 +200,17 @@ class Collector {
 
 }  // namespace
 
-RangeResult find_within(Call& call, const LoadedSearch& loaded, double radius, int64_t most,
-                        const FindSome& find) {
-  const auto collect = [&](auto collector) {
-    collector.run();
-    return collector.deliver(loaded.memory);
+RangeResult find_within(Call& call, const Request& request, const OwnRows& own, double radius,
+                        int64_t most, const VisitSearch& start, const FindSome& find) {
+  const auto collect = [&]<class Distance>(Distance /*type*/) {
+    Collector<Distance> collector(call, request.problem().queries, radius, most, find);
+    request.for_each_block(call, own, [&](LoadedSearch& block) {
+      start(block);
+      collector.run(block);
+    });
+    return collector.deliver(request.result_memory(own));
   };
-  return loaded.search.float64_result
-             ? collect(Collector<double>(call, loaded.search, radius, most, find))
-             : collect(Collector<float>(call, loaded.search, radius, most, find));
+  return request.has_float64_result() ? collect(double{}) : collect(float{});
 }
 
 }  // namespace nearmost

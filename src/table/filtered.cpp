@@ -12,8 +12,10 @@ namespace {
 
 // Masking is slow where the hidden rows are the nearest, which nothing tells beforehand.
 constexpr double kMaskingRisk = 1.5;
-// Gathered rows take at most one part in this many of the device's memory.
-constexpr int64_t kMemoryParts = 8;
+// Gathered rows take at most one part in this many of the device's room.
+constexpr int64_t kMemoryParts = 4;
+// Of gathering rows that are afar, over only sending them.
+constexpr double kFetchingSlowdown = 2;
 
 enum class Way : uint8_t { listed, gathered, masked };
 
@@ -41,24 +43,29 @@ Priced quickest_way(const Table& table, const Problem& problem, const Share& sha
   const auto queries = static_cast<double>(share.queries.size());
   const double pair = measuring_seconds(problem.metric, problem.width, traits);
   const double all_once = static_cast<double>(share.rows) * pair;
-  const Priced listed{Way::listed, queries * all_once};
+  const Matrix& rows = table.matrix();
+  const Priced listed{Way::listed, rows.is_afar ? kInfinity : queries * all_once};
 
   const double set_up =
       4 * static_cast<double>(traits.small_job) * pair / static_cast<double>(problem.width + 32);
-  const bool fits = share.rows * problem.width * size_of(table.matrix().dtype) <=
-                    traits.total_bytes / kMemoryParts;
+  const int64_t bytes = share.rows * problem.width * size_of(rows.dtype);
+  const double fetching =
+      rows.is_afar ? kFetchingSlowdown * static_cast<double>(bytes) / table.backend->rates().link
+                   : 0;
   const Priced gathered{Way::gathered,
-                        fits ? set_up + static_cast<double>(traits.encode_cost + 2) * all_once +
-                                   exact_seconds(among(problem, share), traits)
-                             : kInfinity};
+                        table.backend->pool().fits(kMemoryParts * bytes)
+                            ? set_up + fetching +
+                                  static_cast<double>(traits.encode_cost + 2) * all_once +
+                                  exact_seconds(among(problem, share), traits)
+                            : kInfinity};
 
   // All masked queries share their passes over the rows.
   const double admitted = share_of(share.rows, table);
   Problem diluted = problem;
   diluted.excluded =
       static_cast<int64_t>(static_cast<double>(problem.needed()) / admitted) - problem.k;
-  const Priced masked{Way::masked, exact_seconds(diluted, traits) * queries /
-                                       static_cast<double>(problem.queries) *
+  const Priced masked{Way::masked, (exact_seconds(diluted, traits) + table.bringing_seconds()) *
+                                       queries / static_cast<double>(problem.queries) *
                                        (admitted < 0.5 ? kMaskingRisk : 1)};
   return std::min({listed, gathered, masked},
                   [](const Priced& a, const Priced& b) { return a.seconds < b.seconds; });
@@ -161,8 +168,7 @@ void Steps::run(const std::vector<int64_t>& queries,
 }
 
 void check_queries(Call& call, const ExactSearch& search) {
-  const NamedRows named{search.queries_name, search.queries};
-  inspect(call, {&named, 1}, search.formula.metric, nullptr, false, Use::scratch);
+  check_rows(call, {search.queries_name, search.queries}, search.formula.metric);
 }
 
 double exact_seconds(const Table& table, const Problem& problem, const Share& share,
@@ -174,7 +180,8 @@ void search_shares(Call& call, const Table& table, Restriction& restriction, con
                    Path asked, const std::vector<Share>& shares, Steps& steps) {
   const auto way_of = [&](const Share& share) {
     if (restriction.is_open()) return Way::masked;
-    if (asked != Path::automatic) return asked == Path::exhaustive ? Way::listed : Way::masked;
+    if (asked != Path::automatic)
+      return asked == Path::exhaustive && !table.matrix().is_afar ? Way::listed : Way::masked;
     return quickest_way(table, problem, share, call.traits()).way;
   };
   std::vector<const Share*> listed;

@@ -26,7 +26,7 @@ Restriction::Restriction(Call& call, const Table& table, const std::optional<Arr
     : call_(call), table_(table), queries_(queries) {
   if (group && !table.groups && table.count() > 0)
     throw ValueError("group is given but the index has no groups; build it with groups");
-  if (group) wanted_ = one_for_each(call, "group", *group, queries, "query");
+  if (group) wanted_ = all_wanted_ = one_for_each(call, "group", *group, queries, "query");
   if (allow) allow_rows(table.ledger->rows_of(table, list_of_ids(call, "allow", *allow)));
   if (!allow || !group) return;
   for (const int64_t wanted : *wanted_) allowed_by_group_[wanted];
@@ -34,6 +34,14 @@ Restriction::Restriction(Call& call, const Table& table, const std::optional<Arr
     const auto found = allowed_by_group_.find(table.groups->on_host()[row]);
     if (found != allowed_by_group_.end()) found->second.push_back(row);
   }
+}
+
+void Restriction::focus(RowSpan queries) {
+  queries_ = queries.count;
+  if (!wanted_) return;
+  const auto first = all_wanted_.begin() + queries.first;
+  wanted_->assign(first, first + queries.count);
+  filter_.reset();
 }
 
 void Restriction::allow_rows(std::vector<int64_t> rows) {

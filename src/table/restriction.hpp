@@ -19,6 +19,9 @@ class Restriction {
   Restriction(Call& call, const Table& table, const std::optional<ArrayView>& allow,
               const std::optional<ArrayView>& group, int64_t queries);
 
+  /// From here on the queries are just these, numbered from 0.
+  void focus(RowSpan queries);
+
   /// Whether every row that is not removed may be returned.
   bool is_open() const { return !allowed_ && !wanted_; }
 
@@ -40,7 +43,8 @@ class Restriction {
   Call& call_;
   const Table& table_;
   int64_t queries_;
-  std::optional<std::vector<int64_t>> allowed_;                         ///< in order
+  std::optional<std::vector<int64_t>> allowed_;  ///< in order
+  std::vector<int64_t> all_wanted_;
   std::optional<std::vector<int64_t>> wanted_;                          ///< by query: its group
   std::unordered_map<int64_t, std::vector<int64_t>> allowed_by_group_;  ///< if there are both
   std::optional<Filter> filter_;

@@ -3,25 +3,32 @@
 
 #include <algorithm>
 
-#include "runtime/devices.hpp"
+#include "runtime/afar.hpp"
 
 namespace nearmost {
 
-void* Shelf::lengthen(Call& call, int64_t more) {
+Matrix Shelf::lengthen(Call& call, int64_t more, std::optional<int64_t> beside_row) {
   Matrix& matrix = rows_.matrix;
   const int64_t count = matrix.count;
-  if (count + more > capacity_) {
+  if (count + more > capacity_ || process_ != getpid()) {
     // Each row is then copied three times on average, and a third of the memory may be idle.
     const int64_t capacity = std::max(count + more, count + count / 2);
-    Buffer room =
-        call.queue().allocate(bytes_of({capacity, matrix.width}, matrix.dtype), Use::kept);
-    copy_into(call, {"data", matrix, call.backend().memory()}, matrix.dtype, room.get());
-    matrix = {room.get(), matrix.dtype, count, matrix.width, matrix.width};
-    rows_.owner = std::move(room);
+    Resident room{{nullptr, matrix.dtype, capacity, matrix.width, matrix.width}, nullptr};
+    if (beside_row) {
+      room = room_for_rows(call, room.matrix, *beside_row, Use::kept);
+    } else {
+      room.owner = call.queue().allocate(capacity * row_bytes(), Use::kept);
+      room.matrix.data = room.owner.get();
+    }
+    at_rows(call, room.matrix, [&](Call& writer, const Matrix& /*rows*/) {
+      copy_into(writer, input_of(call, "data", matrix), matrix.dtype, room.owner.get());
+    });
+    rows_ = std::move(room);
     capacity_ = capacity;
+    process_ = getpid();
   }
-  matrix.count += more;
-  return static_cast<char*>(rows_.owner.get()) + count * row_bytes();
+  matrix.count = count + more;
+  return matrix.slice(count, more);
 }
 
 Column::Column(Call& call, const Shelf& on_host) : host_(on_host), device_(on_host) {
@@ -33,8 +40,8 @@ Column::Column(Call& call, const Shelf& on_host) : host_(on_host), device_(on_ho
 void Column::append(Call& call, std::span<const int64_t> values) {
   if (values.empty()) return;
   const auto write = [&](Call& writer, Shelf& shelf) {
-    writer.queue().copy(shelf.lengthen(writer, std::ssize(values)), values.data(),
-                        static_cast<int64_t>(values.size_bytes()));
+    writer.queue().copy(const_cast<void*>(shelf.lengthen(writer, std::ssize(values)).data),
+                        values.data(), static_cast<int64_t>(values.size_bytes()));
   };
   write(call, device_);
   if (call.backend().memory() == Memory::host()) {

@@ -2,6 +2,8 @@
 // room, since they never read past their own ends. Only the newest may be lengthened.
 #pragma once
 
+#include <unistd.h>
+
 #include <span>
 
 #include "runtime/staging.hpp"
@@ -16,16 +18,19 @@ class Shelf {
       : rows_(std::move(rows)), capacity_(is_own ? rows_.matrix.count : 0) {}
 
   const Matrix& matrix() const { return rows_.matrix; }
-  int64_t own_bytes() const { return capacity_ * row_bytes(); }
+  /// On the device.
+  int64_t own_bytes() const { return matrix().is_afar ? 0 : capacity_ * row_bytes(); }
 
-  /// Returns where to write the new rows. The call's device is the shelf's.
-  void* lengthen(Call& call, int64_t more);
+  /// Returns the new rows, to be written. The call's device is the shelf's. Given `beside_row`, all
+  /// rows may move to wherever `room_for_rows` finds room.
+  Matrix lengthen(Call& call, int64_t more, std::optional<int64_t> beside_row = std::nullopt);
 
  private:
   int64_t row_bytes() const { return rows_.matrix.width * size_of(rows_.matrix.dtype); }
 
   Resident rows_;
   int64_t capacity_ = 0;
+  pid_t process_ = getpid();  ///< a forked child shares the spare room of a temporary file
 };
 
 /// An integer for each row, on the host and on a device.

@@ -5,7 +5,7 @@
 
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
-#include "runtime/devices.hpp"
+#include "runtime/afar.hpp"
 #include "table/narrowing.hpp"
 
 namespace nearmost {
@@ -23,11 +23,12 @@ std::vector<int64_t> count_from(int64_t first, int64_t count) {
   return numbers;
 }
 
-void push_part(std::vector<Part>& parts, Part part, int64_t sealed_rows) {
+void push_part(Table& table, Part part, int64_t sealed_rows) {
+  std::vector<Part>& parts = table.parts;
   while (!parts.empty() && parts.back().first >= sealed_rows) {
     const Part& last = parts.back();
     const int64_t joined = last.count + part.count;
-    if (joined > kSegmentRows || (joined > kBareRows && last.count >= kPartRatio * part.count))
+    if (joined > table.part_rows || (joined > kBareRows && last.count >= kPartRatio * part.count))
       break;
     part = {last.first, joined};
     parts.pop_back();
@@ -41,7 +42,24 @@ Table empty_like(Call& call, const Table& table) {
           .metric = table.metric,
           .formula = table.formula,
           .home = table.home,
+          .graph_row_bytes = table.graph_row_bytes,
           .next_id = table.next_id};
+}
+
+int64_t rows_without_codes(const Table& table, int64_t first = 0, int64_t end = INT64_MAX) {
+  int64_t rows = 0;
+  for (const Part& part : table.parts)
+    rows += part.first < first || part.first >= end || part.segment->peek() ? 0 : part.count;
+  return rows;
+}
+
+/// Whether so many more of its rows could keep their codes.
+bool has_room_for_codes(const Call& call, const Table& table, int64_t count,
+                        int64_t spare_row_bytes = 0) {
+  const Matrix& rows = table.matrix();
+  if (rows.is_afar && (!is_product_metric(table.formula.metric) || rows.width > kWidestEncoded))
+    return false;
+  return call.fits(count * (code_bytes(call, rows.width) + spare_row_bytes));
 }
 
 Labels labels_at(const Table& table, const std::vector<int64_t>& rows) {
@@ -83,6 +101,16 @@ int64_t Table::own_bytes() const {
   return bytes;
 }
 
+int64_t Table::beside_row(const Call& call, int64_t width) const {
+  return code_bytes(call, width) + graph_row_bytes;
+}
+
+double Table::bringing_seconds() const {
+  if (!matrix().is_afar) return 0;
+  return static_cast<double>(rows_without_codes(*this) * matrix().width * size_of(matrix().dtype)) /
+         backend->rates().link;
+}
+
 void Table::check_device(const std::string& asked) const {
   if (asked.empty() || lower_case(asked) == "auto" ||
       backend_named(asked).name() == backend->name())
@@ -100,6 +128,7 @@ SegmentView Table::view(Naming naming) const {
 }
 
 Segments Table::segments(Call& call, Naming naming, int64_t first, int64_t end) const {
+  const bool has_room = has_room_for_codes(call, *this, rows_without_codes(*this, first, end));
   Segments found;
   for (const Part& part : parts) {
     if (part.first < first || part.first >= end) continue;
@@ -116,10 +145,22 @@ Segments Table::segments(Call& call, Naming naming, int64_t first, int64_t end) 
     const auto encode = [&] { return encode_segment(call, bare, Use::kept); };
     // Only added rows, which were checked then, can start a part elsewhere than a whole segment
     // does.
-    const bool is_bare = part.first % kSegmentRows != 0 && part.count <= kBareRows;
-    found.push_back(placed(is_bare ? bare : *part.segment->get(call, encode), naming));
+    const bool is_bare =
+        part.first % part_rows != 0 && part.count <= kBareRows && !matrix().is_afar;
+    const bool is_passing = !is_bare && !has_room && !part.segment->peek();
+    found.push_back(
+        placed(is_bare || is_passing ? bare : *part.segment->get(call, encode), naming));
+    found.back().is_passing = is_passing;
   }
   return found;
+}
+
+void Table::prepare(Call& call) const {
+  if (has_room_for_codes(call, *this, count(), graph_row_bytes)) {
+    segments(call, Naming::by_id, 0, count());
+  } else {
+    check_rows(call, {"data", matrix()}, formula.metric);
+  }
 }
 
 Filter Table::filter(Call& call) const {
@@ -133,7 +174,7 @@ void Table::register_rows(Call& call, int64_t first, const Labels& labels) {
   const int64_t added = count() - first;
   if (labels.groups && !groups) groups.emplace();
   if (labels.groups) groups->append(call, *labels.groups);
-  add_parts(first);
+  add_parts(call, first);
   if (!labels.ids && next_id + added > uint64_t{1} << 63U)
     throw ValueError("ids is not given, and automatic ones would pass 2^63 - 1; pass ids");
   if (!labels.ids && numbered_rows == first && next_id == static_cast<uint64_t>(first)) {
@@ -155,10 +196,22 @@ void Table::register_rows(Call& call, int64_t first, const Labels& labels) {
   if (has_ids()) ids.append(call, given);
 }
 
-void Table::add_parts(int64_t first) {
+void Table::add_parts(const Call& call, int64_t first) {
+  // Encoding a part takes at most one part in this many of the device's room.
+  constexpr int64_t kRoomParts = 10;
+  const Matrix& all = matrix();
+  const int64_t encoding = kEncodingRowBytes + (all.is_afar ? all.width * size_of(all.dtype) : 0);
+  if (first == 0) {
+    parts.clear();
+    part_rows =
+        call.fits(kRoomParts * all.count * encoding) && !all.is_afar
+            ? kSegmentRows
+            : std::clamp<int64_t>(call.room() / kRoomParts / encoding / kTileRows * kTileRows,
+                                  kTileRows, kSegmentRows);
+  }
   while (first < count()) {
-    const int64_t end = std::min(first + kSegmentRows, first < sealed_rows ? sealed_rows : count());
-    push_part(parts, {first, end - first}, sealed_rows);
+    const int64_t end = std::min(first + part_rows, first < sealed_rows ? sealed_rows : count());
+    push_part(*this, {first, end - first}, sealed_rows);
     first = end;
   }
   rest_mask = std::make_shared<Lazy<Buffer>>();
@@ -171,10 +224,14 @@ std::vector<int64_t> Table::add(Call& call, const Input& vectors, const Labels& 
   if (added == 0) return {};
   check_groups(*this, labels);
   if (labels.ids) remove_rows(ledger->rows_of(*this, *labels.ids));
-  copy_exactly(call, vectors, matrix().dtype, rows.lengthen(call, added));
-  const NamedRows named{vectors.name, matrix().slice(first, added)};
-  inspect(call, {&named, 1}, formula.metric, nullptr, false, Use::scratch);
+  const bool was_afar = matrix().is_afar;
+  const Matrix room = rows.lengthen(call, added, beside_row(call, matrix().width));
+  at_rows(call, room, [&](Call& writer, const Matrix& near) {
+    copy_exactly(writer, vectors, near.dtype, const_cast<void*>(near.data));
+    check_rows(writer, {vectors.name, near}, formula.metric);
+  });
   register_rows(call, first, labels);
+  if (matrix().is_afar != was_afar) add_parts(call, 0);
   return ids_of(count_from(first, added));
 }
 
@@ -185,26 +242,26 @@ void Table::remove_rows(std::span<const int64_t> some) {
 }
 
 void Table::seal() {
-  for (Part& part : std::exchange(parts, {})) push_part(parts, std::move(part), 0);
+  for (Part& part : std::exchange(parts, {})) push_part(*this, std::move(part), 0);
   sealed_rows = count();
 }
 
 Table Table::keeping(Call& call, const std::vector<int64_t>& kept) const {
   Table table = empty_like(call, *this);
-  table.rows = {gather(call, matrix(), kept, Use::kept), true};
+  table.rows = {gather_anywhere(call, matrix(), kept, beside_row(call, matrix().width), Use::kept),
+                true};
   table.register_rows(call, 0, labels_at(*this, kept));
   return table;
 }
 
 Table Table::copy(Call& call) const {
   Table table = empty_like(call, *this);
-  table.rows = {copy_of(call, {"data", matrix(), backend->memory()}, matrix().dtype, Use::kept),
-                true};
+  table.rows = {
+      copy_anywhere(call, input(), matrix().dtype, beside_row(call, matrix().width), Use::kept),
+      true};
+  table.sealed_rows = sealed_rows;
   table.register_rows(call, 0, labels_at(*this, count_from(0, count())));
   table.removed = removed;
-  table.sealed_rows = sealed_rows;
-  table.parts.clear();
-  for (const Part& part : parts) table.parts.push_back({part.first, part.count});
   return table;
 }
 

@@ -14,11 +14,20 @@ SearchResult search_in_segments(const std::string& device, const Rows& data, con
   const CallOptions options;
   Call call(backend_named(device), options, queries.count);
   const Resident rows = borrow(call, check_data(data.view(), metric), DType::float32, Use::scratch);
-  Segments segments = bare_segments(rows, {metric}, kRowsEach);
-  for (Segment& segment : segments) segment = encode_segment(call, segment, Use::scratch);
+  Segments segments;
+  for (int64_t first = 0; first < data.count; first += kRowsEach) {
+    const Matrix some = rows.matrix.slice(first, std::min(kRowsEach, data.count - first));
+    Segment bare = bare_segments({some, nullptr}, {metric})[0];
+    bare.view.first_row = first;
+    segments.push_back(encode_segment(call, bare, Use::scratch));
+  }
   SearchResult result;
   Request(rows.matrix, {metric}, queries.view(), k, {}, false)
-      .answer(call, rows.matrix, segments, path, Memory::host(), result);
+      .answer(call, {.rows = rows.matrix, .home = Memory::host()}, result,
+              [&](LoadedSearch& block) {
+                block.search.path = path;
+                search_exactly(call, segments, block.search);
+              });
   result.stats = call.finish();
   return result;
 }

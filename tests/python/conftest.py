@@ -1,5 +1,6 @@
 """Runs a test on every device (`device`), or on every set of kernels of each (`variant`)."""
 
+import gc
 import os
 
 import nearmost as nm
@@ -105,6 +106,14 @@ def metric(request):
 @pytest.fixture(params=[nm.ExactIndex, nm.GraphIndex], ids=["exact", "graph"])
 def kind(request):
     return request.param
+
+
+@pytest.fixture
+def memory(device):
+    memory = nm.device(device).memory
+    gc.collect()
+    yield memory
+    memory.limit, memory.policy = None, "adaptive"
 
 
 @pytest.fixture

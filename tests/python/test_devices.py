@@ -1,6 +1,5 @@
 """Choosing devices; their memory, arrays and streams."""
 
-import gc
 import os
 import pickle
 import subprocess
@@ -14,14 +13,6 @@ import pytest
 from oracle import assert_close, assert_exact, assert_same_bits
 
 ROWS = np.random.default_rng(0).random((300, 20), "f4")
-
-
-@pytest.fixture
-def memory(device):
-    memory = nm.device(device).memory
-    gc.collect()
-    yield memory
-    memory.limit, memory.policy = None, "adaptive"
 
 
 def test_devices_are_chosen_by_name_back_end_or_preference(device):
@@ -186,7 +177,7 @@ def test_a_device_works_again_after_its_limit_is_hit(device, memory, rng):
     expected = nm.knn(data, device=device)
     memory.limit = memory.stats().in_use + (1 << 20)
     with pytest.raises(nm.DeviceError, match="would pass its limit"):
-        nm.ExactIndex(data, device=device)
+        nm.asarray(data, device=device)
     memory.limit += 15 << 20
     assert_same_bits(nm.knn(data, device=device), expected)
     assert memory.stats().in_use == memory.limit - (16 << 20)

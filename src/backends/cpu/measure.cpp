@@ -26,7 +26,7 @@ class Measurer {
   int64_t run(RowChoice rows, int64_t query, int64_t piece, int64_t pieces) {
     constexpr int64_t kAhead = 4;  // rows on their way from memory
     const int64_t number = batch_.queries[query];
-    const Selection run = rows.run_of(number);
+    const Selection run = rows.run_of(query, number);
     const int64_t count = rows.chosen ? batch_.chosen.counts[query] : run.count;
     const int64_t begin = count * piece / pieces;
     const int64_t end = count * (piece + 1) / pieces;

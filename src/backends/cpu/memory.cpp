@@ -42,7 +42,14 @@ std::string system_fact(const char* table, std::string_view name) {
 }
 
 int64_t available_bytes() {
-  return std::strtoll(system_fact("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10) * 1024;
+  const auto number = [](const char* table, std::string_view name) -> int64_t {
+    return std::strtoll(system_fact(table, name).c_str(), nullptr, 10);
+  };
+  const int64_t machine = number("/proc/meminfo", "MemAvailable") * 1024;
+  // A container may have far less than its machine. With no limit it says "max", which reads as 0.
+  const int64_t container = number("/sys/fs/cgroup/memory.max", "");
+  if (container == 0) return machine;
+  return std::clamp<int64_t>(container - number("/sys/fs/cgroup/memory.stat", "anon "), 0, machine);
 }
 
 int64_t HostHeap::size_for(int64_t bytes) const {

@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(kMostThreads, 8)
     measure_rows(SegmentView segment, Batch batch, RowChoice rows) {
   const int64_t query = blockIdx.x;
   const int64_t number = batch.queries[query];
-  const Selection run = rows.run_of(number);
+  const Selection run = rows.run_of(query, number);
   const int64_t count = rows.chosen ? batch.chosen.counts[query] : run.count;
   const int64_t width = segment.rows.width;
   const double* query_values = batch.values + query * batch.padded_width;

@@ -260,10 +260,11 @@ void CudaQueue::split_product(const Pairs& pairs, const Method& method) {
       kSideBytes / (2 * (pairs.a.rows.count + pairs.b.rows.count)) * 9 / 8, kColumnPadding);
   const int64_t span = round_up(divide_up(width, divide_up(width, longest_span)), kColumnPadding);
 
-  Parts parts{nullptr,
-              static_cast<unsigned>(std::max<int64_t>(
-                  std::min<int64_t>(gpu_.multiprocessors / tiles, span / kShortestPart), 1))};
-  const int64_t parts_bytes = int64_t{tiles} * parts.count * Parts::kTileSums * sizeof(double);
+  const int64_t part_bytes = int64_t{tiles} * Parts::kTileSums * sizeof(double);
+  const auto most_parts = std::min<int64_t>({gpu_.multiprocessors / tiles, span / kShortestPart,
+                                             gpu_.pool->scratch_bytes(INT64_MAX) / part_bytes});
+  Parts parts{nullptr, static_cast<unsigned>(std::max<int64_t>(most_parts, 1))};
+  const int64_t parts_bytes = part_bytes * parts.count;
   const Buffer parts_room =
       parts.count > 1 || span < width ? allocate(parts_bytes, Use::scratch) : nullptr;
   parts.sums = static_cast<double*>(parts_room.get());

@@ -64,7 +64,7 @@ void CudaQueue::copy(void* to, const void* from, int64_t bytes) {
 
 void CudaQueue::send(void* to, const void* from, int64_t bytes) {
   const OnDevice current(gpu_.index);
-  if (bytes < Ferry::kLeastBytes || !place_of(from).is_pageable) return copy(to, from, bytes);
+  if (bytes < Ferry::kLeastBytes) return copy(to, from, bytes);
   counted(*gpu_.pool, Direction::upload, bytes, [&] { gpu_.ferry->upload(to, from, bytes); });
 }
 

@@ -25,7 +25,7 @@ NEARMOST_KERNEL void measure_rows(const SegmentView& segment, const Batch& batch
   if (query >= batch.queries.count) return;
   const int64_t first = crew.number() - query * crews;
   const int64_t number = batch.queries[query];
-  const Selection run = rows.run_of(number);
+  const Selection run = rows.run_of(query, number);
   const int64_t count = rows.chosen ? batch.chosen.counts[query] : run.count;
   int64_t measured = first == 0 ? count : 0;
 

@@ -1,0 +1,99 @@
+// k-means over shards that the caller keeps, with steps and replies as bytes.
+#include <mutex>
+
+#include "cluster/request.hpp"
+#include "cluster/scattered.hpp"
+#include "cluster/shard.hpp"
+#include "cluster/training.hpp"
+#include "core/message.hpp"
+#include "nearmost/error.hpp"
+#include "nearmost/shards.hpp"
+#include "runtime/choice.hpp"
+
+namespace nearmost {
+
+struct KMeansShard::State {
+  Input rows;
+  std::optional<Input> weights;
+  int64_t k;
+  CallOptions options;
+  std::mutex mutex{};
+  /// The shard's buffers are scratch of this call, which therefore lasts as long as they do.
+  std::optional<Call> call{};
+  std::optional<ShardRows> shard{};
+
+  Reply take_on(Backend& backend, const ShardStep& step) {
+    if (!shard || &call->backend() != &backend) {
+      shard.reset();
+      call.emplace(backend, options, 0);
+      shard.emplace(*call, rows, weights);
+    }
+    return shard->take(step);
+  }
+};
+
+KMeansShard::KMeansShard(const ArrayView& rows, const std::optional<ArrayView>& weights,
+                         int64_t first_row, int64_t k, std::string_view device) {
+  if (rows.shape.size() != 2 || rows.shape[1] == 0)
+    throw ValueError(message("rows has shape ", describe(rows.shape), "; pass [rows, width]"));
+  if (weights && weights->shape != Shape{rows.shape[0]}) {
+    throw ValueError(message("weights has shape ", describe(weights->shape), "; pass ",
+                             describe({rows.shape[0]})));
+  }
+  state_.reset(new State{input_of("data", rows), std::nullopt, k, {std::string(device)}});
+  state_->rows.first_row = first_row;
+  if (weights) state_->weights = column_of("weights", *weights);
+}
+
+std::string KMeansShard::take(std::string_view step) {
+  State& state = *state_;
+  const ShardStep asked = unpack<ShardStep>(step);
+  const std::lock_guard lock(state.mutex);
+  const Cost cost = assignment_cost_of(state.rows.matrix, state.k, kExpectedIterations);
+  if (Backend* named = backend_asked_for(state.options, state.rows.memory))
+    return pack(state.take_on(able_to_take(*named, cost), asked));
+  Backend& chosen = state.call ? state.call->backend() : quickest_for(cost, state.rows.memory);
+  return pack(with_fallback(state.options, chosen, [&](Backend& backend, const std::string&) {
+    return state.take_on(backend, asked);
+  }));
+}
+
+std::string KMeansShard::join(std::span<const std::string_view> replies) {
+  Reply all;
+  for (const std::string_view reply : replies) all.join(unpack<Reply>(reply));
+  return pack(all);
+}
+
+KMeansFit kmeans_over_shards(const Shape& shape, DType dtype, int64_t k, const AskAllShards& ask,
+                             const KMeansOptions& options) {
+  if (shape.size() != 2)
+    throw ValueError(message("data has shape ", describe(shape), "; pass [rows, width]"));
+  if (options.weights || options.max_samples)
+    throw ValueError("weights or max_samples is set; give the shards their weights, or a sample");
+  static const double never_read = 0;
+  const ClusterRequest request({&never_read, dtype, shape}, k, options);
+  Job job = request.job(k, options);
+  job.cost = streaming_cost_of(static_cast<double>(bytes_of({k, shape[1]}, dtype)));
+  job.may_repeat = false;  // the shards would take the second run's versions for the first's
+
+  KMeansFit fit;
+  fit.metric = options.metric;
+  fit.stats = run_on_device(options.call, job, [&](Call& call) {
+    Scattered population(call, request.data().matrix, options.metric, options.path, 0,
+                         [&](const ShardStep& step) { return unpack<Reply>(ask(pack(step))); });
+    request.check_some_weight(population);
+    const DType type = population.data().centre_type();
+    Output values(call, {k, shape[1]}, type, Memory::host());
+    Output counts(call, {k}, DType::int64, Memory::host());
+    const Resident room{{values.data(), type, k, shape[1], shape[1]}, nullptr};
+    Centres centres(population.data(), room);
+    fit.problems = train(call, population, options, request.first_centres(), centres);
+    conclude(call, population, centres, options.metric, counts.data(), fit.problems);
+    fit.centers = values.deliver();
+    fit.counts = counts.deliver();
+  });
+  sum_up(fit);
+  return fit;
+}
+
+}  // namespace nearmost
