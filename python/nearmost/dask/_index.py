@@ -1,0 +1,335 @@
+"""An index whose shards stay on Dask's workers."""
+
+import os
+from collections.abc import Set
+from copy import copy as copy_of
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.sizeof import sizeof
+
+import nearmost as nm
+from nearmost._arguments import real
+from nearmost._call import ProgressLike
+from nearmost._device_name import DeviceLike, name_of
+from nearmost._index import Index
+from nearmost._results import RangeResult, SearchResult
+from nearmost.dask import _folder
+from nearmost.dask._chunks import chunks_of, is_dask, on_host, rows_from
+from nearmost.dask._search import (
+    Block,
+    fetch_result,
+    given_queries,
+    own_queries,
+    search_all,
+    total_of,
+    wants_own,
+)
+from nearmost.dask._tasks import Cluster, Task, shared, task, tree
+
+_KINDS = {"exact": nm.ExactIndex, "graph": nm.GraphIndex}
+
+
+class _Facts(NamedTuple):
+    rows: int
+    least_id: int
+    largest_id: int
+    width: int
+    metric: str
+    dtype: str
+    has_groups: bool
+
+
+class ShardedIndex:
+    """An `ExactIndex` or a `GraphIndex` for each chunk of a Dask array, on the worker that has it.
+
+    Args:
+        data, ids, metric, p, groups, copy, progress: As for `ExactIndex`.
+        kind: "exact" or "graph".
+        degree, seed: As for `GraphIndex`.
+        device, client: As for `nearmost.dask.knn`.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        ids: Any = None,
+        *,
+        kind: str = "exact",
+        metric: str = "euclidean",
+        p: float | None = None,
+        groups: Any = None,
+        copy: bool = True,
+        degree: int = 32,
+        seed: int = 0,
+        device: DeviceLike = None,
+        client: Any = None,
+        progress: ProgressLike = None,
+    ) -> None:
+        if kind not in _KINDS:
+            raise ValueError(f"kind is {kind!r}; pass 'exact' or 'graph'")
+        options: dict[str, Any] = {"metric": metric, "p": None if p is None else real("p", p)}
+        options |= {"degree": degree, "seed": seed} if kind == "graph" else {}
+        self._start(kind, options, 0, device, client)
+        self._hold(*self._build("data", data, ids, groups, copy, progress))
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        mmap: bool = False,
+        verify: bool | None = None,
+        device: DeviceLike = None,
+        client: Any = None,
+        progress: ProgressLike = None,
+    ) -> "ShardedIndex":
+        """Opens a folder that `save` wrote, on any number of workers. All must see the folder."""
+        contents = _folder.read(folder := Path(path).absolute())
+        index = object.__new__(cls)
+        index._start(contents.kind, contents.options, contents.next_id, device, client)
+        load = partial(nm.load, mmap=mmap, verify=verify, device=index._device)
+        index._source = folder, load
+        index._load([folder / name for name in contents.shards], progress)
+        return index
+
+    def save(self, path: str | os.PathLike[str], *, progress: ProgressLike = None) -> None:
+        """Each worker writes its shards to the folder, which all of them and the client must see.
+
+        Whatever happens, the folder then holds the old index or the whole new one.
+        """
+        folder = Path(path).absolute()
+        with _folder.writing(
+            folder, self.kind, self._options, self._next_id, len(self._shards)
+        ) as files:
+            pairs = zip(self._shards, files, strict=True)
+            self._cluster.keep([task(Index.save, *pair) for pair in pairs], progress)
+        if self._source and self._source[0].resolve() == folder.resolve():
+            self._load(files, None)  # a lost shard could not be made again from the old files
+
+    def search(
+        self,
+        queries: Any = None,
+        k: int = 10,
+        *,
+        recall: float | None = None,
+        ef: int | None = None,
+        allow: Any = None,
+        group: Any = None,
+        exclude: Any = None,
+        include_self: bool = False,
+        progress: ProgressLike = None,
+    ) -> SearchResult:
+        """As the shards' own `search`, with queries and results as for `nearmost.dask.knn`."""
+        effort = {name: it for name, it in (("recall", recall), ("ef", ef)) if it is not None}
+        if effort and self.kind == "exact":
+            raise ValueError(f"{next(iter(effort))} is given but the index is exact; leave it out")
+        if wants_own(queries, include_self) and (allow is not None or group is not None):
+            raise ValueError("include_self is set with allow or group; leave one or the other out")
+        if queries is None:
+            own = [task(_rows_and_ids, shard) for shard in self._shards]
+            asked = own_queries(own, [facts.rows for facts in self._facts], exclude, group)
+        else:
+            asked = given_queries(queries, exclude, group)
+        first = {"metric": self.metric, "p": self._options["p"], "device": self._device}
+        return search_all(
+            self._cluster,
+            self._filtered(allow),
+            partial(_search_shard, **effort),
+            asked,
+            k,
+            first if include_self else None,
+            progress,
+        )
+
+    def within(
+        self,
+        queries: Any,
+        radius: float,
+        *,
+        limit: int | None = None,
+        allow: Any = None,
+        group: Any = None,
+        exclude: Any = None,
+        progress: ProgressLike = None,
+    ) -> RangeResult:
+        """As the shards' own `within`. Queries and results pass through the client."""
+        (block,) = given_queries(on_host(queries), exclude, group).blocks
+        found = [task(_within, shard, block, radius, limit) for shard in self._filtered(allow)]
+        return fetch_result(self._cluster, RangeResult, tree(_join_ranges, found, limit), progress)
+
+    def add(
+        self, vectors: Any, ids: Any = None, *, groups: Any = None, progress: ProgressLike = None
+    ) -> Any:
+        """Each chunk of `vectors` becomes a shard. A row replaces any that has its id."""
+        rows = vectors if is_dask(vectors) else np.atleast_2d(on_host(vectors))
+        shards, facts = self._build("vectors", rows, ids, groups, True, progress)
+        new, old = facts[0], self._facts[0]
+        for name in ("width", "dtype", "has_groups"):
+            if getattr(new, name) != getattr(old, name):
+                raise ValueError(
+                    f"vectors' {name} is {getattr(new, name)} but the index's is "
+                    f"{getattr(old, name)}; pass rows like the index's own"
+                )
+        added = self._ids_of(shards)
+        kept = (self._shards, self._facts) if ids is None else self._without(added)
+        self._hold(kept[0] + shards, kept[1] + facts)
+        return added
+
+    def remove(self, ids: Any) -> int:
+        """Returns how many rows there were. Each shard that has some is copied without them."""
+        before = len(self)
+        self._hold(*self._without(_listed(ids)))
+        return before - len(self)
+
+    @property
+    def ids(self) -> np.ndarray[Any, Any]:
+        """In the order of results that have no queries."""
+        return self._ids_of(self._shards)
+
+    @property
+    def shards(self) -> list[Any]:
+        """Each is a Delayed index. Tasks that take one run where it is, and must not change it."""
+        return list(self._shards)
+
+    @property
+    def metric(self) -> str:
+        return self._facts[0].metric
+
+    @property
+    def width(self) -> int:
+        return self._facts[0].width
+
+    def __len__(self) -> int:
+        return sum(facts.rows for facts in self._facts)
+
+    def __repr__(self) -> str:
+        shards = f"{len(self._shards)} {self.kind} shards"
+        return f"<ShardedIndex of {len(self)} x {self.width}, {self.metric}, in {shards}>"
+
+    def _start(
+        self, kind: str, options: dict[str, Any], next_id: int, device: DeviceLike, client: Any
+    ) -> None:
+        self.kind = kind
+        self._options = options
+        self._next_id = next_id
+        self._device = name_of(device) or None
+        self._cluster = Cluster(client)
+        self._source: tuple[Path, Any] | None = None
+
+    def _hold(self, shards: list[Task], facts: list[_Facts]) -> None:
+        kept = [place for place, each in enumerate(facts) if each.rows > 0] or [0]
+        self._shards = [shards[place] for place in kept]
+        self._facts = [facts[place] for place in kept]
+        self._next_id = max(self._next_id, *(each.largest_id + 1 for each in facts))
+
+    def _keep(self, shards: list[Task], progress: ProgressLike) -> tuple[list[Task], list[_Facts]]:
+        kept = self._cluster.keep(shards, progress)
+        return kept, self._cluster.fetch([task(_facts_of, shard) for shard in kept])
+
+    def _load(self, files: list[Path], progress: ProgressLike) -> None:
+        assert self._source
+        self._hold(*self._keep([task(_open, self._source[1], file) for file in files], progress))
+
+    def _build(
+        self, name: str, data: Any, ids: Any, groups: Any, copy: bool, progress: ProgressLike
+    ) -> tuple[list[Task], list[_Facts]]:
+        chunks = chunks_of(name, data)
+        count = len(chunks.array)
+        numbers = self._next_id + da.arange(count, chunks=(chunks.lengths,), dtype=np.int64)
+        labels = (
+            chunks.alike("ids", numbers if ids is None else ids, 1),
+            chunks.alike("groups", groups, 1),
+        )
+        make = partial(_KINDS[self.kind], copy=copy, device=self._device, **self._options)
+        parts = zip(chunks.tasks, chunks.firsts, *labels, strict=True)
+        shards, facts = self._keep([task(_build, make, *part) for part in parts], progress)
+
+        spans = sorted((each.least_id, each.largest_id) for each in facts)
+        if any(later[0] <= earlier[1] for earlier, later in pairwise(spans)):
+            every = np.sort(self._ids_of(shards))
+            if len(repeated := every[1:][every[1:] == every[:-1]]):
+                raise ValueError(f"ids has {repeated[0]} more than once; give each row its own")
+        return shards, facts
+
+    def _ids_of(self, shards: list[Task]) -> np.ndarray[Any, Any]:
+        return np.concatenate(self._cluster.fetch([task(_ids_in, shard) for shard in shards]))
+
+    def _without(self, ids: Any) -> tuple[list[Task], list[_Facts]]:
+        gone = shared(ids)
+        return self._keep([task(_without, shard, gone) for shard in self._shards], None)
+
+    def _filtered(self, allow: Any) -> list[tuple[Task, Task]]:
+        allowed = None if allow is None else shared(_listed(allow))
+        return [(shard, allowed) for shard in self._shards]
+
+
+@sizeof.register(Index)  # type: ignore[no-untyped-call, untyped-decorator]
+def _bytes_of(index: Index) -> int:
+    """By this the scheduler knows to send tasks to a shard, and not the shard to them."""
+    return index.memory_bytes
+
+
+def _listed(ids: Any) -> np.ndarray[Any, Any]:
+    return on_host(list(ids) if isinstance(ids, Set) else ids)
+
+
+def _build(make: Any, rows: Any, first: int, ids: Any, groups: Any) -> Any:
+    with rows_from(data=first):
+        return make(rows, ids, groups=groups)
+
+
+def _open(load: Any, file: Path) -> Any:
+    return load(file)
+
+
+def _facts_of(index: Index) -> _Facts:
+    ids = index.ids
+    span = (int(ids.min()), int(ids.max())) if len(ids) else (-1, -1)
+    return _Facts(len(ids), *span, index.width, index.metric, index.dtype, index.groups is not None)
+
+
+def _ids_in(index: Index) -> Any:
+    return index.ids
+
+
+def _rows_and_ids(index: Index) -> tuple[Any, Any]:
+    return index.get(index.ids), index.ids
+
+
+def _without(index: Index, ids: Any) -> Index:
+    """A task must leave its arguments as they are, or a lost shard would be made differently."""
+    if ids.dtype.kind in "iu" and not np.isin(ids, index.ids).any():
+        return index
+    fewer = copy_of(index)
+    fewer.remove(ids)
+    return fewer
+
+
+def _search_shard(shard: tuple[Any, Any], block: Block, k: int, **effort: Any) -> Any:
+    index, allow = shard
+    filters = {"allow": allow, "group": block.group, "exclude": block.exclude}
+    return index.search(block.rows, k, **filters, **effort)
+
+
+def _within(shard: tuple[Any, Any], block: Block, radius: float, limit: int | None) -> Any:
+    index, allow = shard
+    filters = {"allow": allow, "group": block.group, "exclude": block.exclude}
+    return index.within(block.rows, radius, limit=limit, **filters)
+
+
+def _join_ranges(results: list[RangeResult], limit: int | None) -> RangeResult:
+    counts = [np.diff(each.offsets) for each in results]
+    lines = np.concatenate([np.repeat(np.arange(len(each)), each) for each in counts])
+    distances, ids = (np.concatenate([each[place] for each in results]) for place in (1, 2))
+    order = np.lexsort((ids, distances, lines))
+    total = np.sum(counts, axis=0)
+    if limit is not None:
+        order = order[np.arange(len(order)) - np.repeat(np.cumsum(total) - total, total) < limit]
+        total = np.minimum(total, limit)
+    arrays = np.concatenate([[0], np.cumsum(total)]), distances[order], ids[order]
+    return RangeResult(arrays, total_of([each.stats for each in results]))
