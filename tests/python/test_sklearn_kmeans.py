@@ -52,6 +52,8 @@ def test_from_given_centres_everything_is_as_in_scikit_learn(options, weights):
         lambda each: each.predict(QUERIES),
         lambda each: each.transform(QUERIES),
         lambda each: each.score(QUERIES),
+        lambda each: each.score(QUERIES[:1]),
+        lambda each: each.score(QUERIES[:2], sample_weight=[0.5, 3]),
         lambda each: each.score(X, sample_weight=weights),
     ):
         assert_allclose(call(ours), call(theirs), 1e-10, strict=True)
@@ -72,7 +74,9 @@ def test_result_types(fitted):
     assert ours.cluster_centers_.dtype == theirs.cluster_centers_.dtype
     for queries in (rows, QUERIES, QUERIES.astype("f4")):
         assert ours.transform(queries).dtype == theirs.transform(queries).dtype
-        assert_array_equal(ours.predict(queries), cdist(queries, ours.cluster_centers_).argmin(1))
+        truth = cdist(queries, ours.cluster_centers_, "sqeuclidean")
+        assert_array_equal(ours.predict(queries), truth.argmin(1))
+        assert ours.score(queries) == pytest.approx(-truth.min(1).sum(), 1e-11)
 
 
 def test_on_every_device(device):

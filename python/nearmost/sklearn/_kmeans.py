@@ -14,7 +14,6 @@ from sklearn.utils import check_array, check_random_state
 from nearmost._cluster import KMeansFit, kmeans
 from nearmost._device_name import DeviceLike
 from nearmost._ops import pairwise
-from nearmost._search import knn
 from nearmost.sklearn._estimator import FLOATS, Array, Estimator, native
 
 # What n_init="auto" means for random rows and for a function, which vary more than k-means++.
@@ -105,11 +104,18 @@ class KMeans(Estimator, cluster.KMeans):  # type: ignore[misc]
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of the rows' squared distances to their nearest centres."""
         rows = self._queries(X)
-        weights = _weights(sample_weight, len(rows))
+        weights, centres = _weights(sample_weight, len(rows)), np.asarray(self.cluster_centers_)
+        # A fit of no iterations is the quickest way there. It rounds the centres to the rows' type,
+        # and needs a row for each, which may weigh nothing.
+        rows = rows.astype(np.result_type(rows, centres), copy=False)
+        if (spare := len(centres) - len(rows)) > 0:
+            weights = np.pad(np.ones(len(rows)) if weights is None else weights, (0, spare))
+            rows = np.concatenate([rows, centres[:spare]])
         with native():
-            distances = knn(self.cluster_centers_, rows, 1, device=self.device).distances
-        costs = np.square(distances[:, 0], dtype=np.float64)
-        return -float(np.sum(costs if weights is None else costs * weights))
+            fit = kmeans(
+                rows, len(centres), init=centres, weights=weights, max_iter=0, device=self.device
+            )
+        return -float(fit.inertia)
 
     def _best_fit(self, rows: Array, weights: Array | None) -> KMeansFit:
         run = partial(
