@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import nearmost as nm
 import numpy as np
-from nearmost._readers import read_vectors
 
 Rows = np.ndarray[Any, Any]
 
@@ -128,7 +128,7 @@ def _cached(name: str, make: Callable[[], Rows]) -> Rows:
 
 
 def _images() -> list[Rows]:
-    return [read_vectors(FASHION / f"{part}-images-idx3-ubyte.gz") for part in ("train", "t10k")]
+    return [nm.read(FASHION / f"{part}-images-idx3-ubyte.gz") for part in ("train", "t10k")]
 
 
 def _describe_images() -> Rows:

@@ -21,6 +21,8 @@ from nearmost._index import ExactIndex
 from nearmost._kernels import Kernel
 from nearmost._memory import MemoryStats
 from nearmost._ops import add, dot, matmul, normalize, pairwise, pool, relu, scale, softmax, topk
+from nearmost._readers import read, read_dataset
+from nearmost._readers.dataset import Dataset
 from nearmost._results import RangeResult, SearchResult
 from nearmost._search import knn, merge
 from nearmost._streams import Stream
@@ -30,6 +32,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Array",
     "CompileError",
+    "Dataset",
     "Device",
     "DeviceError",
     "Event",
@@ -62,6 +65,8 @@ __all__ = [
     "normalize",
     "pairwise",
     "pool",
+    "read",
+    "read_dataset",
     "recommend",
     "relu",
     "scale",

@@ -5,7 +5,6 @@ from pathlib import Path
 import nearmost as nm
 import numpy as np
 import pytest
-from nearmost._readers import read_vectors
 from oracle import assert_exact, assert_same_bits
 from places import is_slow
 
@@ -40,7 +39,7 @@ def test_rows_far_from_the_origin(knn):
 def test_images_far_from_the_origin(variant):
     if not FASHION.exists():
         pytest.skip("Debian's dataset-fashion-mnist is not installed")
-    images = read_vectors(FASHION).astype(np.float32) / 255 + 100
+    images = nm.read(FASHION).astype(np.float32) / 255 + 100
     result = nm.knn(images[100:], images[:100], device=variant, path="sieve")
     assert_exact(result, images[100:], images[:100])
     assert result.stats.rows_measured < 100 * 200

@@ -1,0 +1,141 @@
+"""The command `search`."""
+
+import sys
+import time
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+import nearmost as nm
+from nearmost._cli import inputs, options, stored_ids
+from nearmost._cli.hits import (
+    HIT_ENDINGS,
+    INT32_ENDINGS,
+    TRUTH_ENDINGS,
+    Hits,
+    Searched,
+    check_ids_fit,
+    preview,
+    write_hits,
+)
+from nearmost._cli.outputs import check_output, replacing
+from nearmost._cli.recall import judge, read_truth, true_keys
+from nearmost._progress import progress_bar
+from nearmost._readers.dataset import Dataset, Values
+from nearmost._readers.formats import is_index
+
+
+def search(
+    data: Annotated[
+        Path,
+        typer.Argument(help=f"An index of nearmost, hnswlib or FAISS, or rows: {options.FORMATS}"),
+    ],
+    queries: Annotated[Path, typer.Argument(help="Rows, in any of those formats.")],
+    k: Annotated[int, typer.Option("-k", min=1, help="Neighbours for each query.")] = 10,
+    metric: Annotated[
+        str | None, typer.Option(help=f"{options.METRICS} By default the file's, or euclidean.")
+    ] = None,
+    p: options.Power = None,
+    recall: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="The share of neighbours for a graph to find: 0.95."),
+    ] = None,
+    device: options.Device = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="A .csv, .parquet or .npz file, or ground truth as .ivecs, .ibin or .hdf5. "
+            "A pipe gets CSV without this.",
+        ),
+    ] = None,
+    truth: Annotated[
+        Path | None, typer.Option(help="The true neighbours, against which to print the recall.")
+    ] = None,
+    columns: options.Columns = None,
+    id_column: options.IdColumn = None,
+    header: options.Header = None,
+    ids: options.Ids = None,
+    query_columns: Annotated[str | None, typer.Option(help="If not as --columns.")] = None,
+    query_id_column: Annotated[str | None, typer.Option(help="If not as --id-column.")] = None,
+    query_header: Annotated[options.Answer | None, typer.Option(help="If not as --header.")] = None,
+) -> None:
+    """Find each query's nearest rows."""
+    check_output("-o", output, HIT_ENDINGS, (data, queries, truth, ids))
+    ending = output.suffix.lower() if output else ""
+    if ending in TRUTH_ENDINGS and recall is None and truth is None:
+        recall = 1  # what is written as ground truth must be true
+
+    with replacing(output) if output else nullcontext() as draft:
+        choice = options.choice_of(columns, id_column, header)
+        rows = None if is_index(data) else inputs.read_rows(data, choice, ids)
+        own = options.choice_of(query_columns, query_id_column, query_header, "queries")
+        asked = inputs.read_queries(queries, own, choice, rows)
+        known = read_truth(truth) if truth else None
+        if rows is None:
+            searched, summary = _index_to_search(data, metric, p, device, ids)
+        else:
+            formula = inputs.formula_for(metric, p, rows, known, asked)
+            searched, summary = Searched(rows.vectors, rows.ids, *formula), rows.summary
+        _check_width(searched, asked, summary)
+        if output:
+            check_ids_fit(searched, output)
+        if truth and known:
+            expected = true_keys(known.vectors, truth, searched, len(asked.vectors), k)
+
+        start = time.perf_counter()
+        result = _search(searched, asked.vectors, k, recall, device)
+        seconds = time.perf_counter() - start
+        hits, count = Hits(searched, asked, *result), len(asked.vectors)
+        lines = [
+            summary,
+            asked.summary,
+            f"{count:,} {'query' if count == 1 else 'queries'} among {len(searched.rows):,} rows "
+            f"on {result.stats.device} ({result.stats.variant}), {searched.metric}, in "
+            f"{seconds:.3g} s: {count / seconds:,.0f} queries a second",
+        ]
+        if truth:
+            lines.append(judge(hits, expected, truth))
+        if ending in INT32_ENDINGS and searched.has_text_ids:
+            lines.append(f"{output} holds row numbers, since it cannot hold text ids")
+        if draft is None and sys.stdout.isatty():
+            preview(hits)
+        else:
+            write_hits(hits, draft)
+    typer.echo("\n".join(lines), err=True)
+
+
+def _index_to_search(
+    path: Path, metric: str | None, p: float | None, device: str | None, ids: Path | None
+) -> tuple[Searched, str]:
+    index, labels = inputs.open_index(path, metric, p, device, ids)
+    summary = f"{path}: an index of {len(index):,} x {index.width} {index.dtype}"
+    if labels is not None:
+        summary += f"; ids from {ids or stored_ids.path_for(path)}"
+    return Searched(index, labels, index.metric), summary
+
+
+def _check_width(searched: Searched, queries: Dataset, summary: str) -> None:
+    """The library would refuse it too, but cannot say which columns were taken."""
+    rows = searched.rows
+    width = rows.shape[1] if isinstance(rows, np.ndarray) else rows.width
+    if queries.vectors.shape[1:] != (width,):
+        raise ValueError(
+            f"the queries are not rows as wide as the data's ({summary}) ({queries.summary})"
+        )
+
+
+def _search(
+    searched: Searched, queries: Values, k: int, recall: float | None, device: str | None
+) -> nm.SearchResult:
+    rows, metric, p = searched.rows, searched.metric, searched.p
+    with progress_bar("Searching", transient=True) as progress:
+        if isinstance(rows, nm.GraphIndex):
+            return rows.search(queries, k, recall=recall, progress=progress)
+        if isinstance(rows, nm.ExactIndex):
+            return rows.search(queries, k, progress=progress)
+        return nm.knn(rows, queries, k, metric=metric, p=p, device=device, progress=progress)
