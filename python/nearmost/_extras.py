@@ -2,7 +2,7 @@
 
 import importlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -25,7 +25,7 @@ def require(module: str) -> Any:
 
 
 @contextmanager
-def database(failure: type[Exception]) -> Iterator[Any]:
+def database(failure: Callable[[str], Exception]) -> Iterator[Any]:
     """DuckDB, kept from downloading and printing. Its errors are raised as `failure`."""
     duckdb = require("duckdb")
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}

@@ -1,5 +1,6 @@
 """The progress bar."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -9,14 +10,15 @@ Callback = Callable[[int, int], object]
 @contextmanager
 def progress_bar(label: str, *, transient: bool = False) -> Iterator[Callback]:
     """A bar on standard error, and the callback that moves it."""
+    if transient and not sys.stderr.isatty():  # nothing would show, so Rich need not be loaded
+        yield lambda done, total: None
+        return
     from rich.console import Console
     from rich.progress import Progress
 
-    console = Console(stderr=True)
     with Progress(
-        console=console,
+        console=Console(stderr=True),
         transient=transient,
-        disable=transient and not console.is_terminal,
         redirect_stdout=False,
         redirect_stderr=False,
     ) as bar:

@@ -3,14 +3,21 @@
 import gzip
 import io
 import json
+import os
+import pty
+import re
+import resource
+import signal
 import struct
 import subprocess
 import sys
+import time
 
 import nearmost as nm
 import numpy as np
 import pytest
 from oracle import assert_exact
+from running import assert_refused, runner
 
 COMMAND = [sys.executable, "-m", "nearmost"]
 IMAGES = np.random.default_rng(0).integers(0, 256, (50, 4, 3), np.uint8)
@@ -23,13 +30,16 @@ def npy(array):
     return file.getvalue()
 
 
+def start(line, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*COMMAND, *line.split(), "--device", "cpu"], **pipes, **options)
+
+
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch, capsys):
     (tmp_path / "data.npy").write_bytes(npy(ROWS))
     (tmp_path / "queries.npy").write_bytes(npy(ROWS[:3]))
-    return lambda line: subprocess.run(
-        COMMAND + line.split(), cwd=tmp_path, capture_output=True, text=True
-    )
+    return runner(tmp_path, monkeypatch, capsys)
 
 
 def test_csv_goes_to_a_pipe_and_the_summary_does_not(run, device):
@@ -66,7 +76,8 @@ def test_every_format_gives_the_same_hits(run, tmp_path, content):
     ("content", "text"),
     [
         (b"", "rows cannot be read: it is empty"),
-        (b"1,2,3\n", "neither a .npy nor an IDX file"),
+        (b"\1\0\0\0\2", "its name does not end in any of .fvecs"),
+        (b"1,2,3\n", "rows: 1 x 3 float64 from columns 1, 2, 3"),
         (IDX[:9], "ends within its IDX header"),
         (IDX[:-1], "needs 616 bytes, and it has 615"),
         (gzip.compress(IDX)[:-20], "rows cannot be read"),
@@ -74,10 +85,10 @@ def test_every_format_gives_the_same_hits(run, tmp_path, content):
         (npy(ROWS).replace(b"12)", b"12 "), "rows cannot be read"),
         (npy(ROWS).replace(b"(50,", b"(-3,"), "rows cannot be read"),
         (npy(np.array([[None]])), "rows cannot be read"),
-        (npy(IMAGES), "data has shape (50, 4, 3)"),
+        (npy(IMAGES), "rows has shape (50, 4, 3)"),
         (npy(np.full((2, 12), np.nan)), "row 0 of data has NaN"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_file_is_one_line_and_loses_nothing(run, tmp_path, content, text):
     (tmp_path / "rows").write_bytes(content)
@@ -96,7 +107,7 @@ def test_a_bad_file_is_one_line_and_loses_nothing(run, tmp_path, content, text):
         ("search data.npy queries.npy -o nowhere/hits.csv", 1, "nowhere/hits.csv: No such file"),
         ("search data.npy queries.npy --device cuda:99", 1, "is not available"),
         ("search data.npy queries.npy --metric taxi", 1, "metric 'taxi' is unknown"),
-        ("search data.npy queries.npy -o hits.txt", 2, "must end in .csv or .npz"),
+        ("search data.npy queries.npy -o hits.txt", 2, "ends in none of .csv, .parquet"),
         ("search data.npy queries.npy -k 0", 2, "-k"),
         ("search data.npy", 2, "Missing argument"),
     ],
@@ -107,10 +118,103 @@ def test_errors_have_their_exit_status(run, line, status, text):
     assert text in done.stderr
 
 
-def test_an_output_never_replaces_an_input(run, tmp_path):
-    (tmp_path / "rows.npz").write_bytes(npy(ROWS))
-    assert "is also an input" in run("search rows.npz queries.npy -o ./rows.npz").stderr
-    assert (tmp_path / "rows.npz").read_bytes() == npy(ROWS)
+@pytest.mark.parametrize("output", ["./in.npz", "folder/../in.npz", "soft.npz", "hard.npz"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "search in.npz queries.npy",
+        "search data.npy in.npz:rows",
+        "search data.npy queries.npy --truth in.npz",
+        "cluster data.npy -k 2 --ids in.npz",
+        "index in.npz:rows",
+    ],
+)
+def test_an_output_never_replaces_an_input(run, tmp_path, line, output):
+    np.savez(tmp_path / "in.npz", rows=ROWS)
+    content = (tmp_path / "in.npz").read_bytes()
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "soft.npz").symlink_to("in.npz")
+    (tmp_path / "hard.npz").hardlink_to(tmp_path / "in.npz")
+    assert "is also an input" in run(f"{line} -o {output}").stderr
+    assert (tmp_path / output).read_bytes() == content
+
+
+@pytest.mark.parametrize("ending", ["csv", "npz", "parquet", "ivecs", "ibin", "hdf5"])
+def test_a_write_that_fails_keeps_the_old_file(run, tmp_path, ending):
+    (tmp_path / f"hits.{ending}").write_text("earlier")
+    line = f"search data.npy /dev/stdin -k 50 -o hits.{ending}"
+    with start(line, stdin=subprocess.PIPE) as process:
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (2000, 2000))
+        error = process.communicate(npy(ROWS))[1].decode()
+    assert (process.returncode, error.count("\n")) == (1, 1)
+    assert error.startswith(f"nearmost: hits.{ending}: ")
+    assert (tmp_path / f"hits.{ending}").read_text() == "earlier"
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_ends_quietly_and_leaves_nothing(run, tmp_path, number):
+    np.save("many.npy", np.random.default_rng(0).random((100_000, 32), "f4"))
+    with start("search many.npy many.npy --metric minkowski -p 3 -o hits.csv") as process:
+        while not list(tmp_path.glob(".nearmost-*")) and process.poll() is None:
+            time.sleep(0.01)
+        time.sleep(0.3)
+        process.send_signal(number)
+        assert process.communicate(timeout=20) == (b"", b"")
+    assert process.returncode == 128 + number
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_rows_come_through_a_pipe(run):
+    with start("search /dev/stdin queries.npy -k 1", stdin=subprocess.PIPE) as process:
+        text = "".join(f"r{i}," + ",".join(map(str, row)) + "\n" for i, row in enumerate(ROWS))
+        found, _ = process.communicate(gzip.compress(text.encode()))
+    assert found.split()[1:] == [b"0,1,r0,0.0", b"1,1,r1,0.0", b"2,1,r2,0.0"]
+
+
+def test_a_terminal_gets_a_preview_with_no_control_characters(run, tmp_path):
+    (tmp_path / "t.csv").write_text("id,x\n\x1b[2Jclear,1\nplain,4\n")
+    ours, theirs = pty.openpty()
+    subprocess.run([*COMMAND, "search", "t.csv", "t.csv"], stdout=theirs, check=True)
+    shown = os.read(ours, 4096).decode()
+    os.close(ours), os.close(theirs)
+    assert "plain  plain (0)  '\\x1b[2Jclear' (3)\r\n" in shown
+    assert "\x1b" not in shown
+
+
+@pytest.mark.parametrize("name", ["", "search", "index", "cluster", "devices", "bench"])
+def test_help_has_examples_whose_options_exist(run, name):
+    examples = run(f"{name} --help").stdout.split("Examples:")[1].strip().splitlines()
+    assert examples
+    for example in examples:
+        options = run(f"{example.split()[1]} --help").stdout.split("Examples:")[0]
+        assert all(option in options for option in re.findall(r" (--?[a-z-]+)", example))
+
+
+def test_starting_loads_no_optional_library(run):
+    line = [sys.executable, "-X", "importtime", *COMMAND[1:], "search", "data.npy", "queries.npy"]
+    report = subprocess.run(line, capture_output=True, text=True, check=True).stderr
+    loaded = set(re.findall(r"\| +(\w+)$", report, re.MULTILINE))
+    assert "numpy" in loaded
+    assert not loaded & {"duckdb", "h5py", "matplotlib", "pandas", "rich", "safetensors"}
+
+
+@pytest.mark.parametrize(
+    ("module", "line", "extra"),
+    [
+        ("h5py", "search data.npy queries.npy -o hits.hdf5", "hdf5"),
+        ("duckdb", "search data.npy queries.npy -o hits.parquet", "parquet"),
+        ("matplotlib", "cluster data.npy -k 2 --plot c.png", "plot"),
+        ("h5py", "search rows.h5 queries.npy", "hdf5"),
+        ("duckdb", "search rows.parquet queries.npy", "parquet"),
+        ("safetensors", "search rows.safetensors queries.npy", "safetensors"),
+    ],
+)
+def test_a_missing_extra_is_named(run, tmp_path, monkeypatch, module, line, extra):
+    for ending in ("h5", "parquet", "safetensors"):
+        (tmp_path / f"rows.{ending}").write_text("content")
+    monkeypatch.setitem(sys.modules, module, None)
+    assert_refused(run(line), f"needs {module}; pip install 'nearmost[{extra}]'")
 
 
 def test_an_output_keeps_its_permissions(run, tmp_path):
@@ -119,11 +223,8 @@ def test_an_output_keeps_its_permissions(run, tmp_path):
     assert (tmp_path / "hits.csv").stat().st_mode & 0o777 == 0o600
 
 
-def test_a_closed_pipe_ends_quietly(run, tmp_path):
-    command = [*COMMAND, "search", "data.npy", "data.npy", "-k", "9999"]
-    with subprocess.Popen(
-        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as process:
+def test_a_closed_pipe_ends_quietly(run):
+    with start("search data.npy data.npy -k 9999") as process:
         assert process.stdout.readline() == b"query,rank,id,distance\n"
         process.stdout.close()
         assert process.stderr.read() == b""

@@ -57,17 +57,23 @@ for command, examples in _EXAMPLES.items():
 def main() -> None:
     # Unwinding, as Ctrl-C does, removes an output's draft.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """Returns the exit status."""
+    status = 1
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="nearmost", standalone_mode=False))
+        return app(arguments or ["--help"], prog_name="nearmost", standalone_mode=False) or 0
     except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
+        return 128 + signal.SIGINT
     except _UsageError as error:
-        typer.echo(f"nearmost: {error.format_message()} (see --help)", err=True)
-        sys.exit(2)
+        problem, status = f"{error.format_message()} (see --help)", 2
     except OSError as error:
         problem = f"{error.filename or 'output'}: {error.strerror or error}"
     except MemoryError as error:
         problem = f"out of memory: {error}"
     except (ValueError, TypeError, ImportError, DeviceError) as error:
         problem = str(error)
-    sys.exit(f"nearmost: {' '.join(problem.splitlines())}")
+    typer.echo(f"nearmost: {' '.join(problem.splitlines())}", err=True)
+    return status

@@ -9,7 +9,7 @@ import nearmost as nm
 from nearmost._cli import stored_ids
 from nearmost._readers.dataset import NO_IDS, TABLE_OPTIONS, Choice, Dataset, Values, ids_of
 from nearmost._readers.formats import is_text, read_file
-from nearmost._readers.text import lines_of
+from nearmost._readers.records import lines_of
 
 Index = nm.ExactIndex | nm.GraphIndex
 

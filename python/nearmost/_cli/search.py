@@ -23,7 +23,7 @@ from nearmost._cli.hits import (
 )
 from nearmost._cli.outputs import check_output, replacing
 from nearmost._cli.recall import judge, read_truth, true_keys
-from nearmost._progress import progress_bar
+from nearmost._progress import Callback, progress_bar
 from nearmost._readers.dataset import Dataset, Values
 from nearmost._readers.formats import is_index
 
@@ -87,9 +87,10 @@ def search(
         if truth and known:
             expected = true_keys(known.vectors, truth, searched, len(asked.vectors), k)
 
-        start = time.perf_counter()
-        result = _search(searched, asked.vectors, k, recall, device)
-        seconds = time.perf_counter() - start
+        with progress_bar("Searching", transient=True) as progress:
+            start = time.perf_counter()
+            result = _search(searched, asked.vectors, k, recall, device, progress)
+            seconds = time.perf_counter() - start
         hits, count = Hits(searched, asked, *result), len(asked.vectors)
         lines = [
             summary,
@@ -130,12 +131,16 @@ def _check_width(searched: Searched, queries: Dataset, summary: str) -> None:
 
 
 def _search(
-    searched: Searched, queries: Values, k: int, recall: float | None, device: str | None
+    searched: Searched,
+    queries: Values,
+    k: int,
+    recall: float | None,
+    device: str | None,
+    progress: Callback,
 ) -> nm.SearchResult:
     rows, metric, p = searched.rows, searched.metric, searched.p
-    with progress_bar("Searching", transient=True) as progress:
-        if isinstance(rows, nm.GraphIndex):
-            return rows.search(queries, k, recall=recall, progress=progress)
-        if isinstance(rows, nm.ExactIndex):
-            return rows.search(queries, k, progress=progress)
-        return nm.knn(rows, queries, k, metric=metric, p=p, device=device, progress=progress)
+    if isinstance(rows, nm.GraphIndex):
+        return rows.search(queries, k, recall=recall, progress=progress)
+    if isinstance(rows, nm.ExactIndex):
+        return rows.search(queries, k, progress=progress)
+    return nm.knn(rows, queries, k, metric=metric, p=p, device=device, progress=progress)

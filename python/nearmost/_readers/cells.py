@@ -3,7 +3,6 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
 from nearmost._readers.dataset import quoted
@@ -11,36 +10,41 @@ from nearmost._readers.tables import Kind
 
 LARGEST_EXACT_INTEGER = 2**53
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-LIST_START = re.compile(r"(\[|\{|\((?=[^,)]*,))\s*(np\.\w+\()?[+-]?\.?\d")
+LIST_START = re.compile(r"(\[|\{|\((?=[^,)]*,))\s*(np\.\w+\()?[+-]?(\.?\d|(?i:nan|inf)\b)")
 # A number in a spreadsheet's dress. Its column is refused for it, rather than left out as text.
 _DRESSED_NUMBER = re.compile(r"[-+\u2212'(\[$€£\s]*\d[\d.,'\s]*([eE][-+\u2212]?\d+)?[-%)\]$€£\s]*")
 _BARE_LIST = re.compile(r"(-?\d+\.\d+(e[+-]?\d+)?([,\s]+|$)){2,}")
-_MISSING = re.compile(r"(?i)[+-]?(nan|inf|infinity)|na|n/a|null|none|<na>|#n/a|#\S+[!?]|[-?]")
+_NOT_FINITE = re.compile(r"(?i)\s*[+-]?(nan|inf|infinity)\s*")
+_MISSING = re.compile(r"(?i)na|n/a|null|none|<na>|#n/a|#\S+[!?]|[-?]")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^)]*)\)")
+_ITEMS_LOOKED_AT = 8
 _TRUTH_VALUES = {"false": 0.0, "true": 1.0}
 
 
 def kind_of(cell: Any) -> Kind:
     if isinstance(cell, list):
-        return "empty" if not cell else "list" if type(cell[0]) in (int, float) else "text"
+        first = kind_of_column(cell[:_ITEMS_LOOKED_AT])
+        return "list" if first == "number" else "empty" if first == "empty" else "text"
     if not isinstance(cell, str):
         return "empty" if cell is None else "number" if type(cell) in (int, float) else "text"
     cell = cell.strip()
     if NUMBER.fullmatch(cell):
         return "number"
-    if not cell or _MISSING.fullmatch(cell):
+    if not cell or _MISSING.fullmatch(cell) or _NOT_FINITE.fullmatch(cell):
         return "empty"
     if (LIST_START.match(cell) and cell[-1] in "]})") or _BARE_LIST.fullmatch(cell):
         return "list"
     return "number" if _DRESSED_NUMBER.fullmatch(cell) else "text"
 
 
-def kind_of_column(cells: Iterable[Any]) -> Kind:
+def kind_of_column(cells: list[Any]) -> Kind:
     """That of most cells, so that a slip in a column of numbers is an error and not a way out."""
     counts = Counter(map(kind_of, cells))
     kinds: tuple[Kind, ...] = ("list", "number", "text")
     commonest = max(kinds, key=counts.__getitem__)
-    return commonest if counts[commonest] else "empty"
+    if counts[commonest]:
+        return commonest
+    return "number" if any(_NOT_FINITE.fullmatch(str(cell)) for cell in cells) else "empty"
 
 
 def items_of(cell: Any) -> list[Any]:
@@ -64,8 +68,8 @@ def number_of(cell: Any, has_decimal_comma: bool) -> float:
         return _TRUTH_VALUES[text.lower()]
     if has_decimal_comma and "." in text:
         raise ValueError(
-            f"is {quoted(text)}, with a point, but the file has decimal commas; "
-            "write all numbers one way, with no thousands separators"
+            f"is {quoted(text)}, whose point could mark thousands, going by the file's other "
+            "numbers; write them all one way, with no thousands separators"
         )
     try:
         value = float(text.replace(",", ".") if has_decimal_comma else text)

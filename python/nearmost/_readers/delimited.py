@@ -10,14 +10,16 @@ from pathlib import Path
 from nearmost._core import FormatError
 from nearmost._readers.cells import LIST_START, NUMBER, kind_of, kind_of_column
 from nearmost._readers.dataset import Choice, ChoiceError, Dataset
+from nearmost._readers.records import SAMPLE_ROWS, Record, TextTable, lines_of
 from nearmost._readers.tables import Column, is_id_name, read_table
-from nearmost._readers.text import SAMPLE_ROWS, Record, TextTable, lines_of
 
 # The first wins a tie.
 _SEPARATORS = ",\t;|"
 _LINES_FOR_SEPARATOR = 20
 _LONGEST_CELL = 2**31 - 1
-_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
+# Fewer numbers than this could all have three decimals by chance.
+_ENOUGH_THOUSANDS = 5
 
 
 def read_delimited(file: Path, choice: Choice) -> Dataset:
@@ -34,7 +36,8 @@ def read_delimited(file: Path, choice: Choice) -> Dataset:
         width = _commonest_width(sample)
         titles = _titles(sample, width)
         has_header = _has_header(sample[len(titles) :], choice)
-        if not has_header:  # a line as wide as the rows is then one of them, with gaps
+        if not has_header and kind_of_column(_cells(sample[len(titles) :], 0)) == "text":
+            # A line as wide as the rows may then be one of them, with its id and no numbers.
             titles = [title for title in titles if len(title.cells) != width]
         sample = [record for record in sample if record not in titles]
         notes = [f"line {line} is a title" for line, _ in titles]
@@ -149,14 +152,19 @@ def _has_header(sample: list[Record], choice: Choice) -> bool:
 
 
 def _has_decimal_comma(sample: list[Record], columns: list[Column], separator: str) -> bool:
-    """1,234 alone settles nothing, except between semicolons, which decimal commas call for."""
-    numeric = (i for i, column in enumerate(columns) if column.kind == "number")
-    return any(
-        "," in cell
-        and NUMBER.fullmatch(cell)
-        and (separator == ";" or not _MAY_BE_THOUSANDS.fullmatch(cell))
-        for column in numeric
-        for cell in _cells(sample, column)
+    numeric = [_cells(sample, i) for i, column in enumerate(columns) if column.kind == "number"]
+    commas, points = (
+        [cell for cells in numeric for cell in cells if mark in cell and NUMBER.fullmatch(cell)]
+        for mark in ",."
+    )
+    if commas:  # 1,234 alone settles nothing, except between semicolons
+        return separator == ";" or not all(map(_MAY_BE_THOUSANDS.fullmatch, commas))
+    # Nor is 1.234 a fraction where all are like it, and stand among whole numbers such as 987.
+    return (
+        separator in ";\t"
+        and len(points) >= _ENOUGH_THOUSANDS
+        and all(map(_MAY_BE_THOUSANDS.fullmatch, points))
+        and any({"." in cell for cell in cells} == {True, False} for cells in numeric)
     )
 
 

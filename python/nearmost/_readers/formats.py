@@ -37,6 +37,7 @@ _DAMAGE = (
     zlib.error,
     gzip.BadGzipFile,
     BadZipFile,
+    RuntimeError,  # a zip file's member is encrypted, or compressed in an unknown way
 )
 
 # These start with a count, which can look like any other format's mark.
@@ -70,8 +71,7 @@ _NAMED: dict[str, Reader] = {
 
 
 def is_index(path: Path) -> bool:
-    is_possible = path.is_file() and path.suffix.lower() not in _UNMARKED
-    return is_possible and _INDEX_START.match(_start_of(path)) is not None
+    return path.is_file() and _starts_index(_start_of(path), path.suffix.lower())
 
 
 def is_text(path: Path) -> bool:
@@ -99,15 +99,15 @@ def read_file(path: Path, choice: Choice) -> Dataset:
 def _reader_for(start: bytes, ending: str, choice: Choice) -> Reader:
     if not start:
         raise FormatError("it is empty")
+    if start.startswith(b"version https://git-lfs"):
+        raise FormatError("it is a Git LFS pointer; fetch the file with git lfs pull")
     if ending in _UNMARKED:
         return _UNMARKED[ending]
     for mark, reader in _MARKED.items():
         if re.match(mark, start, re.DOTALL):
             return reader
-    if _INDEX_START.match(start):
+    if _starts_index(start, ending):
         raise FormatError("it is an index, not vectors; nearmost.load opens it")
-    if start.startswith(b"version https://git-lfs"):
-        raise FormatError("it is a Git LFS pointer; fetch the file with git lfs pull")
     if ending in _NAMED:
         return _NAMED[ending]
     if b"\0" not in start:
@@ -119,6 +119,12 @@ def _reader_for(start: bytes, ending: str, choice: Choice) -> Reader:
         "it is not .npy, .npz, HDF5, safetensors, IDX, Parquet or UTF-8 text, and its name does "
         f"not end in any of {', '.join(_UNMARKED)}"
     )
+
+
+def _starts_index(start: bytes, ending: str) -> bool:
+    """hnswlib's starts with zeros, as may HDF5 that has a user block."""
+    is_other = ending in _UNMARKED or _NAMED.get(ending) is bundles.read_hdf5
+    return not is_other and _INDEX_START.match(start) is not None
 
 
 @contextmanager

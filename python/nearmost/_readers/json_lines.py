@@ -9,8 +9,8 @@ from typing import Any
 from nearmost._core import FormatError
 from nearmost._readers.cells import kind_of, kind_of_column
 from nearmost._readers.dataset import Choice, Dataset, quoted
+from nearmost._readers.records import SAMPLE_ROWS, Record, TextTable, lines_of
 from nearmost._readers.tables import Column, read_table
-from nearmost._readers.text import SAMPLE_ROWS, Record, TextTable, lines_of
 
 _Object = tuple[int, dict[str, Any]]
 
@@ -20,7 +20,7 @@ def read_json_lines(file: Path, choice: Choice) -> Dataset:
         objects = _objects(lines)
         sample = list(islice(objects, SAMPLE_ROWS))
         columns = [
-            Column(name, kind_of_column(fields.get(name) for _, fields in sample))
+            Column(name, kind_of_column([fields.get(name) for _, fields in sample]))
             for name in dict.fromkeys(name for _, fields in sample for name in fields)
         ]
         if not columns:

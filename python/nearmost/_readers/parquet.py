@@ -19,11 +19,12 @@ _NUMBERS = _INTEGERS | {"float", "double", "decimal"}
 
 
 def read_parquet(file: Path, choice: Choice) -> Dataset:
-    with tempfile.TemporaryDirectory(prefix="nearmost-") as folder, database(FormatError) as duck:
+    with tempfile.TemporaryDirectory(prefix="nearmost-") as folder:
         # DuckDB finds patterns, addresses and partitions in a path. This one has none.
         link = Path(folder) / "file.parquet"
         link.symlink_to(file.resolve())
-        return read_table(_ParquetTable(duck.read_parquet(str(link))), choice)
+        with database(lambda text: FormatError(text.replace(str(link), file.name))) as duck:
+            return read_table(_ParquetTable(duck.read_parquet(str(link))), choice)
 
 
 class _ParquetTable(Table):

@@ -79,10 +79,11 @@ def read_table(table: Table, choice: Choice) -> Dataset:
     if not chosen and ids is None:
         _refuse_unnamed_ids(table, choice, vector, vectors)
 
+    used = {*vector, key}
     left_out = [
         column
         for column, (name, kind) in enumerate(table.columns)
-        if column not in {*vector, key} and (name or kind != "empty")
+        if column not in used and (name or kind != "empty")
     ]
     parts = [
         f"from column{'s' * (len(vector) > 1)} {', '.join(table.labels(vector))}",
@@ -120,7 +121,10 @@ def _expand(table: Table, part: str | int) -> list[int]:
         if ends := re.fullmatch(r"(\d+)-(\d*)", part) or re.fullmatch(r"(.*?)\.\.(.*)", part):
             filled = max(i for i, column in enumerate(table.columns) if column != ("", "empty"))
             first = _find(table, ends[1]) if ends[1] else 0
-            return list(range(first, (_find(table, ends[2]) if ends[2] else filled) + 1))
+            last = _find(table, ends[2]) if ends[2] else filled
+            if last < first:
+                raise ChoiceError(f"the columns {quoted(part)} run backwards")
+            return list(range(first, last + 1))
         if matches := [i for i, name in enumerate(names) if fnmatch.fnmatchcase(name, part)]:
             return matches
     return [_find(table, part)]
@@ -161,7 +165,17 @@ def _default_vector(table: Table, choice: Choice, taken: list[int]) -> list[int]
             f"it has no column of numbers or of lists of them, but for ids and labels; it has "
             f"{listed(table.labels(range(len(table.columns))))}"
         )
-    return lists or numbers
+    if lists:
+        return lists
+    has_names = any(column.name for column in table.columns)
+    for i in set(range(numbers[0], numbers[-1])).difference(numbers, taken):
+        name, kind = table.columns[i]
+        if (name and kind == "empty") or not has_names:
+            raise ChoiceError(
+                f"column {table.label(i)} has no numbers, and lies between columns that have; "
+                f"fill it in, or choose the vector's with {choice.spell('columns')}"
+            )
+    return numbers
 
 
 def _default_keys(table: Table, vector: list[int]) -> list[int]:

@@ -1,6 +1,7 @@
 """Turns the records of a text table into vectors, naming the line of whatever is wrong."""
 
 import math
+import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,10 @@ from nearmost._readers.tables import Column, Table
 
 # The first so many rows decide what each column holds. Every row is then held to that.
 SAMPLE_ROWS = 100
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum):?\s*")
+# A spreadsheet rounds what it saves, so that a total is not quite the sum.
+_TOTAL_ROUNDING = 1e-2
 
 
 class Record(NamedTuple):
@@ -25,14 +30,17 @@ class Record(NamedTuple):
 
 @contextmanager
 def lines_of(file: Path) -> Iterator[Iterator[str]]:
-    with file.open(encoding="utf-8-sig", newline="") as stream:
-        try:
-            yield stream
-        except UnicodeDecodeError as error:
-            raise FormatError(
-                f"it is not UTF-8 text, having the byte {error.object[error.start]:#04x}, as "
-                'UTF-16 and Windows-1252 may; save it as UTF-8 ("CSV UTF-8" in Excel)'
-            ) from None
+    with file.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as stream:
+        yield (_checked(number, line) for number, line in enumerate(stream, 1))
+
+
+def _checked(number: int, line: str) -> str:
+    if "\0" in line or (not line.isascii() and _NOT_UTF8.search(line)):
+        raise FormatError(
+            f"line {number} is not UTF-8 text, and may be UTF-16 or Windows-1252; "
+            'save the file as UTF-8 ("CSV UTF-8" in Excel)'
+        )
+    return line
 
 
 class TextTable(Table):
@@ -81,6 +89,9 @@ class TextTable(Table):
                 found.append(cell if self._is_typed else cell.strip())
         width = len(vector) - len(lists) + sum(lengths.values())
         vectors = np.frombuffer(values, np.float64).reshape(len(self._lines), width)
+        if self._lines and _is_total(cells, vectors):
+            self.notes = [*self.notes, f"{self.place(-1)} is a total"]
+            vectors, ids = vectors[:-1], [found[:-1] for found in ids]
         return vectors, [ids_of(found, are_typed=self._is_typed) for found in ids]
 
     def _numbers(self, cells: list[Any], vector: list[int], lists: list[int]) -> list[float]:
@@ -112,3 +123,11 @@ class TextTable(Table):
 
     def _error(self, column: int, cause: str) -> FormatError:
         return FormatError(f"{self.place(-1)}, column {self.label(column)}, {cause}")
+
+
+def _is_total(last: list[Any], vectors: Values) -> bool:
+    """It must both say so and add up, since "total" is also a word that has a vector."""
+    if len(vectors) < 3 or not any(isinstance(x, str) and _TOTAL.fullmatch(x) for x in last):
+        return False
+    error = np.abs(vectors[:-1].sum(axis=0) - vectors[-1])
+    return bool((error <= _TOTAL_ROUNDING * np.abs(vectors).max(axis=0)).all())
