@@ -39,6 +39,6 @@ def database(failure: Callable[[str], Exception]) -> Iterator[Any]:
     except duckdb.Error as error:
         raise failure(str(error).splitlines()[0]) from None
     except RuntimeError as error:
-        if isinstance(error.__cause__, KeyboardInterrupt):
-            raise error.__cause__ from None
+        if str(error) == "Query interrupted":  # which is all that DuckDB leaves of Ctrl-C
+            raise KeyboardInterrupt from None
         raise

@@ -16,6 +16,7 @@ import time
 import nearmost as nm
 import numpy as np
 import pytest
+from nearmost._extras import database
 from oracle import assert_exact
 from running import assert_refused, runner
 
@@ -163,6 +164,20 @@ def test_an_interrupt_ends_quietly_and_leaves_nothing(run, tmp_path, number):
         assert process.communicate(timeout=20) == (b"", b"")
     assert process.returncode == 128 + number
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_an_interrupt_within_duckdb_is_an_interrupt():
+    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with database(OSError) as duck:
+            duck.sql("SELECT 1").fetchall()
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            duck.sql("SELECT max(hash(range)) FROM range(20000000000)").fetchall()
+    except KeyboardInterrupt:
+        return
+    finally:
+        signal.signal(signal.SIGALRM, earlier)
+    pytest.fail("the query ran to its end")
 
 
 def test_rows_come_through_a_pipe(run):

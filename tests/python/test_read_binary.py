@@ -167,6 +167,13 @@ def test_ids_beside_the_only_matrix_are_its_ids(tmp_path):
         assert nm.read_dataset(tmp_path / name, id_column="none").ids is None
 
 
+def test_pickled_ids_are_not_loaded_and_not_lost_in_silence(tmp_path):
+    np.savez(tmp_path / "a.npz", rows=ROWS, ids=np.array(["a"] * 23, object))
+    with pytest.raises(ValueError, match=r"pickled.* id_column='none'"):
+        nm.read(tmp_path / "a.npz")
+    np.testing.assert_array_equal(nm.read(tmp_path / "a.npz", id_column="none"), ROWS)
+
+
 def test_ann_benchmarks_files_give_their_training_rows_and_metric(tmp_path):
     with h5py.File(path := tmp_path / "a.hdf5", "w", userblock_size=512) as file:
         file["train"], file["test"] = ROWS, ROWS[:2]

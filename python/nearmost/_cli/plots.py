@@ -17,6 +17,8 @@ PLOT_ENDINGS = (".png", ".svg", ".pdf")
 # More rows than this hide each other, and more labels cannot be read.
 _MOST_ROWS = 20_000
 _MOST_LABELS = 30
+# As shares of the picture's width and height.
+_LABEL_SIZE = (0.11, 0.04)
 
 
 def draw_clusters(data: Dataset, fit: KMeansFit, name: str, file: Path) -> None:
@@ -50,7 +52,7 @@ def draw_clusters(data: Dataset, fit: KMeansFit, name: str, file: Path) -> None:
         areas = (20 + 200 * fit.counts / fit.counts.max()) * min(1, (_MOST_LABELS / k) ** 0.5)
         plane.scatter(*centers.T, c=colours, s=areas, edgecolors="black", linewidths=0.6)
         backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
-        for label in order[:_MOST_LABELS]:
+        for label in order if k <= _MOST_LABELS else _apart(centers, order):
             text = f"{label}: {fit.counts[label]:,}"
             plane.annotate(
                 text, centers[label], (8, 8), textcoords="offset points", size=8, bbox=backing
@@ -107,6 +109,16 @@ def _projected(sample: Values, centers: Values) -> tuple[Values, Values]:
     spread = np.concatenate([centers[:2000] - middle, (sample[:500] - middle) * 1e-4])
     plane = np.linalg.svd(spread, full_matrices=False)[2][:2].T
     return (sample - middle) @ plane, (centers - middle) @ plane
+
+
+def _apart(centers: Values, order: Values) -> list[int]:
+    """The largest clusters whose labels do not cover each other."""
+    room = np.ptp(centers, axis=0) * _LABEL_SIZE
+    kept: list[int] = []
+    for label in order:
+        if len(kept) < _MOST_LABELS and (abs(centers[kept] - centers[label]) > room).any(1).all():
+            kept.append(label)
+    return kept
 
 
 def _draw_sizes(axes: Any, counts: Values, labels: Values, colours: Values) -> None:

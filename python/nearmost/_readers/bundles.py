@@ -39,6 +39,8 @@ def read_npz(file: Path, choice: Choice) -> Dataset:
 
         members = {}
         for entry in archive.infolist():
+            if entry.header_offset < 0:
+                raise FormatError("its zip directory is damaged")
             if entry.filename.endswith(".npy"):
                 with archive.open(entry) as stream:
                     shape = npy_header(stream)[0]

@@ -91,6 +91,9 @@ def read_file(path: Path, choice: Choice) -> Dataset:
         raise ValueError(f"{path}: {error}") from None
     except _DAMAGE as error:
         raise FormatError(f"{path} cannot be read: {error}") from None
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
     shape = " x ".join(f"{length:,}" for length in dataset.vectors.shape)
     summary = f"{path}: {shape} {dataset.vectors.dtype.name} {dataset.summary}"
     return replace(dataset, summary=summary.rstrip())

@@ -48,7 +48,13 @@ def choose_member(members: Mapping[str, Member], choice: Choice) -> Dataset:
         id_name = _ids_for(name, members, choice, is_alone=matrices == [name])
     if id_name is None:
         return Dataset(vectors, summary=summary)
-    ids = ids_of(members[id_name].load())
+    try:
+        ids = ids_of(members[id_name].load())
+    except ValueError as error:
+        raise ChoiceError(
+            f"the ids in {quoted(id_name)} cannot be read ({error}); "
+            f"{choice.spell('id_column', NO_IDS)} leaves them out"
+        ) from None
     return Dataset(vectors, ids, summary=f"{summary}; ids from {quoted(id_name)}")
 
 

@@ -76,7 +76,7 @@ def read_table(table: Table, choice: Choice) -> Dataset:
     if not len(vectors):
         raise FormatError("it has a header and no rows")
     key, ids = _first_usable(table, choice, keys, candidates, is_chosen=bool(chosen_id))
-    if not chosen and ids is None:
+    if not (chosen or chosen_id or (key is not None and _is_named(table, key, _ID_NAME))):
         _refuse_unnamed_ids(table, choice, vector, vectors)
 
     used = {*vector, key}
