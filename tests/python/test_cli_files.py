@@ -106,7 +106,8 @@ def test_the_queries_follow_the_datas_columns(run):
         "data.npy turned.csv --columns a,b,c,d",
     ):
         assert column(run(f"search {line} -k 1"), "id") == expected
-    assert_refused(run("search wide.csv asked.csv"), "'a', 'b', 'c', 'd', 'year', 'sku'")
+    assert_refused(run("search wide.csv asked.csv"), "pass --id-column sku")
+    assert_refused(run("search wide.csv asked.csv --id-column sku"), "'c', 'd', 'year';")
     assert_refused(run("search data.npy queries.npy --columns a"), "leave out --columns")
     assert_refused(run("search data.npy asked.csv --columns e"), "no column 'e'")
 

@@ -63,6 +63,9 @@ def ids_of(dataset):
         ('a,"[ 1.5\n -2.25]"\nb,[3.    0.004]\n', ["a", "b"]),
         ('v\n"[np.float32(1.5), np.float32(-2.25)]"\n"{3,0.004}"\n', None),
         ("a,1.5 -2.25\nb,3.0 0.004\n", ["a", "b"]),
+        ("a\t1.5,-2.25\nb\t3.0,0.004\n", ["a", "b"]),
+        ("id_0,1.5,-2.25\nid_1,3,0.004\n", ["id_0", "id_1"]),
+        ("a_id,1.5,-2.25\nb_id,3,0.004\n", ["a_id", "b_id"]),
         ("[1.5,-2.25]\n[3,0.004]\n", None),
     ],
 )
@@ -101,6 +104,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text, ids):
         ("0,1,2\n3,4,5\n", "header=True or header=False"),
         ("7,0.5,0.25\n3,0.1,0.75\n9,0.2,0.35\n", "pass id_column='1'"),
         ("sku,x\n" + "".join(f"{i + 50},{i % 3}\n" for i in range(10)), "id_column='sku'"),
+        ("a\t1,2,3\nb\t4,5,6\n", "line 1, column 2, is '1,2,3'"),
         ("x,y\n", "a header and no rows"),
         ("\n\n", "no rows"),
         ("name,note\na,b\n", "no column of numbers"),
@@ -121,6 +125,7 @@ def test_options_settle_what_is_unclear(read):
     text = "007,0.5\n3,0.1\n9,0.2\n"
     assert ids_of(read(text, id_column="1")) == ids_of(read(text, id_column=0)) == ["007", "3", "9"]
     assert read(text, columns="1..2").vectors.tolist() == [[7, 0.5], [3, 0.1], [9, 0.2]]
+    assert read("x,y\n" + "1,\n" * 200 + "1,2\n", columns="x").vectors.shape == (201, 1)
     assert read("id,x\n4,0.5\n", id_column="none").vectors.tolist() == [[0.5]]
 
 

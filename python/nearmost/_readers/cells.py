@@ -13,7 +13,7 @@ NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 LIST_START = re.compile(r"(\[|\{|\((?=[^,)]*,))\s*(np\.\w+\()?[+-]?(\.?\d|(?i:nan|inf)\b)")
 # A number in a spreadsheet's dress. Its column is refused for it, rather than left out as text.
 _DRESSED_NUMBER = re.compile(r"[-+\u2212'(\[$€£\s]*\d[\d.,'\s]*([eE][-+\u2212]?\d+)?[-%)\]$€£\s]*")
-_BARE_LIST = re.compile(r"(-?\d+\.\d+(e[+-]?\d+)?([,\s]+|$)){2,}")
+BARE_LIST = re.compile(r"([+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?([,\s]+|$)){2,}")
 _NOT_FINITE = re.compile(r"(?i)\s*[+-]?(nan|inf|infinity)\s*")
 _MISSING = re.compile(r"(?i)na|n/a|null|none|<na>|#n/a|#\S+[!?]|[-?]")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^)]*)\)")
@@ -32,7 +32,9 @@ def kind_of(cell: Any) -> Kind:
         return "number"
     if not cell or _MISSING.fullmatch(cell) or _NOT_FINITE.fullmatch(cell):
         return "empty"
-    if (LIST_START.match(cell) and cell[-1] in "]})") or _BARE_LIST.fullmatch(cell):
+    if LIST_START.match(cell) and cell[-1] in "]})":
+        return "list"
+    if cell.count(".") > 1 and BARE_LIST.fullmatch(cell):  # which 1,234,567 and 1.234,5 are not
         return "list"
     return "number" if _DRESSED_NUMBER.fullmatch(cell) else "text"
 

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from nearmost._core import FormatError
-from nearmost._readers.cells import LIST_START, NUMBER, kind_of, kind_of_column
+from nearmost._readers.cells import BARE_LIST, LIST_START, NUMBER, kind_of, kind_of_column
 from nearmost._readers.dataset import Choice, ChoiceError, Dataset
 from nearmost._readers.records import SAMPLE_ROWS, Record, TextTable, lines_of
 from nearmost._readers.tables import Column, is_id_name, read_table
@@ -53,7 +53,7 @@ def read_delimited(file: Path, choice: Choice) -> Dataset:
         notes += ["decimal commas"] * has_decimal_comma
         model = "the header has" if has_header else "other lines have"
         rows = _of_one_width(chain(sample, records), columns, model)
-        table = TextTable(columns, rows, notes, has_decimal_comma=has_decimal_comma)
+        table = TextTable(columns, rows, choice, notes, has_decimal_comma=has_decimal_comma)
         return read_table(table, choice)
 
 
@@ -71,7 +71,9 @@ def _digits_in_numbers(record: Record) -> int:
     return sum(
         sum(map(str.isdigit, cell))
         for cell in map(str.strip, record.cells)
-        if NUMBER.fullmatch(cell) or (LIST_START.match(cell) and _is_closed(cell))
+        if NUMBER.fullmatch(cell)
+        or (LIST_START.match(cell) and _is_closed(cell))
+        or (len(record.cells) > 1 and BARE_LIST.fullmatch(cell))
     )
 
 
@@ -128,7 +130,7 @@ def _has_header(sample: list[Record], choice: Choice) -> bool:
     over_numbers = [i for i in words if kind_of_column(_cells(rest, i)) != "text"]
     if len(over_numbers) > len(numeric) or (not numeric and words):
         return True
-    if any(is_id_name(first[i]) or first[i].lower() in ("name", "label") for i in words):
+    if any(_heads_ids(first[i]) and not any(map(_heads_ids, _cells(rest, i))) for i in words):
         return True
 
     # What is left is a header only if it counts up, as that of pandas does for unnamed columns.
@@ -149,6 +151,12 @@ def _has_header(sample: list[Record], choice: Choice) -> bool:
         f"line {sample[0].line} counts up from {start}, and could be a header or a row; pass "
         f"{choice.spell('header', True)} or {choice.spell('header', False)}"
     )
+
+
+def _heads_ids(cell: str) -> bool:
+    """Whether it names a column, rather than being an id such as id_1."""
+    is_name = is_id_name(cell) and not cell.lower().startswith(("id_", "id-", "id ", "id."))
+    return is_name or cell.lower() in ("name", "label")
 
 
 def _has_decimal_comma(sample: list[Record], columns: list[Column], separator: str) -> bool:

@@ -27,7 +27,7 @@ def read_json_lines(file: Path, choice: Choice) -> Dataset:
             raise FormatError("it has no rows")
         is_open = choice.columns is None and all(column.kind != "list" for column in columns)
         records = _records(chain(sample, objects), columns, is_open)
-        return read_table(TextTable(columns, records, is_typed=True), choice)
+        return read_table(TextTable(columns, records, choice, is_typed=True), choice)
 
 
 def _objects(lines: Iterable[str]) -> Iterator[_Object]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from nearmost._core import FormatError
 from nearmost._readers.cells import LARGEST_EXACT_INTEGER, items_of, kind_of, number_of
-from nearmost._readers.dataset import Values, ids_of, quoted
+from nearmost._readers.dataset import Choice, Values, ids_of, quoted
 from nearmost._readers.tables import Column, Table
 
 # The first so many rows decide what each column holds. Every row is then held to that.
@@ -37,7 +37,7 @@ def lines_of(file: Path) -> Iterator[Iterator[str]]:
 def _checked(number: int, line: str) -> str:
     if "\0" in line or (not line.isascii() and _NOT_UTF8.search(line)):
         raise FormatError(
-            f"line {number} is not UTF-8 text, and may be UTF-16 or Windows-1252; "
+            f"line {number} is not UTF-8 text, or has a null byte, as in UTF-16 or Windows-1252; "
             'save the file as UTF-8 ("CSV UTF-8" in Excel)'
         )
     return line
@@ -50,6 +50,7 @@ class TextTable(Table):
         self,
         columns: list[Column],
         records: Iterable[Record],
+        choice: Choice,
         notes: Sequence[str] = (),
         *,
         has_decimal_comma: bool = False,
@@ -57,6 +58,7 @@ class TextTable(Table):
     ) -> None:
         self.columns, self.notes = columns, notes
         self._records = records
+        self._choice = choice
         self._has_decimal_comma = has_decimal_comma
         self._is_typed = is_typed
         self._lines = array("q")
@@ -66,9 +68,10 @@ class TextTable(Table):
 
     def load(self, vector: list[int], keys: list[int]) -> tuple[Values, list[Values]]:
         lists = [column for column in vector if self.columns[column].kind == "list"]
-        # Beside a list no number would have been taken, so none can be missed.
+        # Where the vector is all the numbers, a column whose numbers start late would be missed.
+        is_open = not lists and self._choice.columns is None
         empty = [i for i, column in enumerate(self.columns) if column.kind == "empty"]
-        watched = [] if lists else [column for column in empty if column not in vector]
+        watched = empty if is_open else []
         values, lengths = array("d"), dict[int, int]()
         ids: list[list[Any]] = [[] for _ in keys]
         for line, cells in self._records:
@@ -82,8 +85,11 @@ class TextTable(Table):
                     raise self._error(column, cause)
             for column in watched:
                 if kind_of(cells[column]) in ("number", "list"):
-                    cause = f"has {quoted(cells[column])}, but is empty in {self.place(0)}"
-                    raise self._error(column, cause)
+                    raise self._error(
+                        column,
+                        f"has {quoted(cells[column])}, but is empty in {self.place(0)}; fill it "
+                        f"in, or leave it out with {self._choice.spell('columns')}",
+                    )
             for column, found in zip(keys, ids, strict=True):
                 cell = "" if cells[column] is None else cells[column]
                 found.append(cell if self._is_typed else cell.strip())
