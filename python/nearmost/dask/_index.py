@@ -125,7 +125,9 @@ class ShardedIndex:
         progress: ProgressLike = None,
     ) -> SearchResult:
         """As the shards' own `search`, with queries and results as for `nearmost.dask.knn`."""
-        effort = {name: it for name, it in (("recall", recall), ("ef", ef)) if it is not None}
+        effort: dict[str, Any] = {
+            name: it for name, it in (("recall", recall), ("ef", ef)) if it is not None
+        }
         if effort and self.kind == "exact":
             raise ValueError(f"{next(iter(effort))} is given but the index is exact; leave it out")
         if wants_own(queries, include_self) and (allow is not None or group is not None):
@@ -268,7 +270,7 @@ class ShardedIndex:
         return [(shard, allowed) for shard in self._shards]
 
 
-@sizeof.register(Index)  # type: ignore[no-untyped-call, untyped-decorator]
+@sizeof.register(Index)  # type: ignore[untyped-decorator]
 def _bytes_of(index: Index) -> int:
     """By this the scheduler knows to send tasks to a shard, and not the shard to them."""
     return index.memory_bytes

@@ -1,6 +1,6 @@
 """k-means over a Dask array. The C++ algorithm runs on the client, and this carries its steps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import getitem
 from typing import Any
 
@@ -27,7 +27,7 @@ class ShardedFit(KMeansFit):
         if not is_dask(rows):
             return super().predict(rows, device=device, progress=progress)
         chunks = chunks_of("rows", rows)
-        alone = shared(KMeansFit(**vars(self) | {"labels": None, "distances": None}))
+        alone = shared(replace(self, labels=None, distances=None))
         parts = zip(chunks.tasks, chunks.firsts, strict=True)
         labels = [task(_predict, alone, *part, name_of(device) or None) for part in parts]
         return stacked(labels, chunks.lengths, [], np.int64)

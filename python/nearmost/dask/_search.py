@@ -60,7 +60,7 @@ def knn(
         asked = own_queries(own, chunks.lengths, exclude)
     else:
         asked = given_queries(queries, exclude)
-    options = {"metric": metric, "p": p, "device": name_of(device) or None}
+    options: dict[str, Any] = {"metric": metric, "p": p, "device": name_of(device) or None}
     search = partial(_search_chunk, **options)
     first = options if wants_own(queries, include_self) else None
     return search_all(Cluster(client), shards, search, asked, k, first, progress)
@@ -193,7 +193,10 @@ def _merge(results: list[SearchResult], k: int) -> SearchResult:
 
 
 def _put_own_first(others: SearchResult, block: Block, options: dict[str, Any]) -> SearchResult:
-    own = nm.knn(block.rows, k=1, include_self=True, **options).distances, block.own_ids
+    own: tuple[Any, Any] = (
+        nm.knn(block.rows, k=1, include_self=True, **options).distances,
+        block.own_ids,
+    )
     arrays = (np.column_stack([one, rest[:, :-1]]) for one, rest in zip(own, others, strict=True))
     return SearchResult(tuple(arrays), others.stats)
 

@@ -63,7 +63,7 @@ class Cluster:
                 done = len(state["finished"])
                 report(done, done + sum(len(state[it]) for it in ("ready", "waiting", "running")))
 
-            callbacks = [LocalCallback(posttask=after_task)._callback]  # type: ignore[no-untyped-call]
+            callbacks = [LocalCallback(posttask=after_task)._callback]
             return list(dask.persist(*tasks, callbacks=callbacks if progress else None))
         kept = self._client.persist(list(tasks))
         futures = futures_of(kept)
