@@ -9,7 +9,7 @@ NEON_TILE := src/backends/cpu/int8/neon.cpp
 
 BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libhwy-dev libxxhash-dev \
                   opencl-clhpp-headers dataset-fashion-mnist
-TEST_PACKAGES := libgtest-dev clang clang-format clang-tidy g++-aarch64-linux-gnu \
+TEST_PACKAGES := libgtest-dev clang clang-format clang-tidy ccache git g++-aarch64-linux-gnu \
                  ocl-icd-libopencl1 pocl-opencl-icd libvulkan1 mesa-vulkan-drivers
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 define need
@@ -19,11 +19,16 @@ define need
   $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing; }
 endef
 
-# $(call install,build folder,pip options)
-install = CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=$(1) $(2) .
+JOBS_ENV := CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS)
+PORTABLE := -Ccmake.define.NEARMOST_OPENCL=ON -Ccmake.define.NEARMOST_WEBGPU=ON
+# The packages' tests build the same sources in other folders, and find the objects here.
+CACHED := CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=$(CURDIR)/build/ccache CCACHE_BASEDIR=$(CURDIR)
 
-.PHONY: demo test lint format test-cpp test-sanitize test-python test-threads test-neon fuzz \
-        bench release build-tools test-tools clean
+# $(call install,build folder,pip options)
+install = $(JOBS_ENV) $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=$(1) $(2) .
+
+.PHONY: demo test lint format test-cpp test-sanitize test-python test-packages test-threads \
+        test-neon fuzz bench wheel release build-tools test-tools clean
 .NOTPARALLEL:
 
 demo: build-tools
@@ -33,7 +38,18 @@ demo: build-tools
 	  -o build/fashion-hits.npz
 	$(BIN)/python examples/check_fashion.py $(FASHION) build/fashion-hits.npz
 
-test: lint test-cpp test-sanitize test-python
+# The wheel has every back end, so it needs nvcc.
+WHEEL_CUDA ?= ON
+WHEEL_BUILD ?= build/wheel
+wheel: build-tools
+	@$(BIN)/pip install -q --group wheel
+	rm -rf dist build/untagged
+	$(BIN)/python -m build -q --no-isolation --sdist
+	NEARMOST_CUDA=$(WHEEL_CUDA) $(JOBS_ENV) $(BIN)/python -m build -q --no-isolation --wheel \
+	  -o build/untagged -Cbuild-dir=$(WHEEL_BUILD) $(PORTABLE)
+	PATH=$(CURDIR)/$(BIN):$$PATH $(BIN)/auditwheel repair -w dist build/untagged/*.whl
+
+test: lint test-cpp test-sanitize test-python test-packages
 
 lint: test-tools
 	$(BIN)/ruff format --check
@@ -51,14 +67,11 @@ format: test-tools
 
 # The build that the tests use: with CUDA wherever nvcc is, and with warnings as errors.
 release: test-tools
-	$(call install,build/release,-Ccmake.define.NEARMOST_TESTS=ON -Ccmake.define.NEARMOST_WERROR=ON \
-	  -Ccmake.define.NEARMOST_OPENCL=ON -Ccmake.define.NEARMOST_WEBGPU=ON)
+	$(CACHED) $(call install,build/release,-Ccmake.define.NEARMOST_TESTS=ON \
+	  -Ccmake.define.NEARMOST_WERROR=ON $(PORTABLE))
 
 test-cpp: release
 	build/release/tests/cpp/nearmost_tests --gtest_brief=1
-	cmake --install build/release --component library --prefix build/installed >/dev/null
-	cmake -S examples -B build/examples -G Ninja -DCMAKE_PREFIX_PATH=$(CURDIR)/build/installed >/dev/null
-	cmake --build build/examples && ctest --test-dir build/examples --output-on-failure
 
 test-sanitize: test-tools
 	cmake --preset sanitize >/dev/null && cmake --build build/sanitize -j $(JOBS)
@@ -66,6 +79,10 @@ test-sanitize: test-tools
 
 test-python: release
 	$(BIN)/pytest -q -n $(JOBS)
+
+test-packages: release
+	$(CACHED) $(MAKE) wheel WHEEL_CUDA=AUTO WHEEL_BUILD=build/release
+	$(CACHED) $(JOBS_ENV) $(BIN)/pytest -q tests/packages
 
 test-threads: test-tools
 	$(call need,libclang-rt-dev)

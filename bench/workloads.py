@@ -47,15 +47,20 @@ def embed(rows: int) -> tuple[Rows, Rows]:
 
 def huge(rows: int) -> tuple[Any, Any]:
     """The `embed` recipe at 128 dimensions and 100 million rows, made on the GPU with PyTorch."""
+    made = made_on_gpu(128, min(rows, 100_000_000) + QUERIES)
+    return made[QUERIES:], made[:QUERIES]
+
+
+def made_on_gpu(width: int, rows: int) -> Any:
     import torch
 
     torch.manual_seed(0)
-    network = _Network(128, lambda array: torch.from_numpy(array).cuda())
-    made = torch.empty((min(rows, 100_000_000) + QUERIES, 128), device="cuda")
+    network = _Network(width, lambda array: torch.from_numpy(array).cuda())
+    made = torch.empty((rows, width), device="cuda")
     for piece in made.split(1_000_000):
         topics = torch.randint(len(network.centres), (len(piece),), device="cuda")
         piece.copy_(network.rows(torch, topics, partial(torch.randn, device="cuda")))
-    return made[QUERIES:], made[:QUERIES]
+    return made
 
 
 def text(rows: int) -> tuple[Rows, Rows]:

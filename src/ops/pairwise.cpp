@@ -45,15 +45,16 @@ bool wants_tiles(const Call& call, Metric metric, const Matrix& a, const Matrix&
          !suits_pairs(metric, std::min(a.count, b.count), a.width, call.traits());
 }
 
-/// Each piece of `b` meets each piece of `a`, and gets its terms then.
-void fill_in_pieces(Call& call, const DistanceMatrix& whole, DType dtype, const double* centre,
-                    Output& output) {
+/// Each piece of `b` meets each piece of `a`, and is inspected then. Returns the range of both.
+Range fill_in_pieces(Call& call, const DistanceMatrix& whole, DType dtype, const double* centre,
+                     Output& output) {
+  Range range;
   const auto for_each_side = [&](const Input& rows, const auto& visit) {
     for_each_piece(call, rows, dtype, sizeof(RowTerms), [&](const Matrix& piece, int64_t first) {
-      const NamedRows named{rows.name, piece};
-      const Inspected facts = whole.route.tiles ? inspect(call, {&named, 1}, whole.formula.metric,
-                                                          centre, true, Use::scratch)[0]
-                                                : Inspected{};
+      const NamedRows named{rows.name, piece, rows.first_row + first};
+      const Inspected facts = inspect(call, {&named, 1}, whole.formula.metric, centre,
+                                      whole.route.tiles.has_value(), Use::scratch)[0];
+      range = range.with(facts.range);
       visit(Side{piece, facts.terms.get()}, rows.first_row + first);
     });
   };
@@ -70,6 +71,7 @@ void fill_in_pieces(Call& call, const DistanceMatrix& whole, DType dtype, const 
       fill_matrix(call, part, output);
     });
   });
+  return range;
 }
 
 }  // namespace
@@ -119,25 +121,33 @@ Array pairwise(const ArrayView& a, const std::optional<ArrayView>& b,
     const bool is_whole =
         !a_rows.matrix.is_afar && !b_rows.matrix.is_afar &&
         call.fits((a_rows.matrix.count + b_rows.matrix.count) * int64_t{sizeof(RowTerms)});
-    const auto facts = inspect(call, {sides.data(), b ? 2U : 1U}, formula.metric,
-                               frame.centre.get(), has_tiles && is_whole, Use::scratch);
+    // Rows that pass in pieces are not read beforehand, unless an error would then spoil `out`.
+    const bool guesses = !is_whole && !options.out && terms_of(a_rows.matrix, b_rows.matrix) > 0 &&
+                         is_ordinary({}, formula.metric);
+    const auto facts = guesses ? std::array<Inspected, 2>{}
+                               : inspect(call, {sides.data(), b ? 2U : 1U}, formula.metric,
+                                         frame.centre.get(), has_tiles && is_whole, Use::scratch);
     const Inspected& a_facts = facts[0];
     const Inspected& b_facts = facts[b ? 1 : 0];
 
-    const bool is_float64 = dtype == DType::float64;
-    const RouteQuestion question{formula,
-                                 width,
-                                 is_float64,
-                                 a_facts.range.with(b_facts.range),
-                                 frame.centre.get(),
-                                 options.precision == Precision::mixed && !is_float64};
-    const DistanceMatrix matrix{.a = {a_rows.matrix, a_facts.terms.get()},
-                                .b = {b_rows.matrix, b_facts.terms.get()},
-                                .formula = formula,
-                                .is_symmetric = !b && a.shape.size() == 2,
-                                .route = has_tiles ? route_for(question, call.traits()) : Route{}};
-    if (is_whole) fill_matrix(call, matrix, output);
-    if (!is_whole) fill_in_pieces(call, matrix, dtype, question.centre, output);
+    const auto route_in = [&](const Range& range) {
+      const bool is_float64 = dtype == DType::float64;
+      const bool is_mixed = options.precision == Precision::mixed && !is_float64;
+      const RouteQuestion question{formula, width, is_float64, range, frame.centre.get(), is_mixed};
+      return has_tiles ? route_for(question, call.traits()) : Route{};
+    };
+    DistanceMatrix matrix{.a = {a_rows.matrix, a_facts.terms.get()},
+                          .b = {b_rows.matrix, b_facts.terms.get()},
+                          .formula = formula,
+                          .is_symmetric = !b && a.shape.size() == 2,
+                          .route = route_in(a_facts.range.with(b_facts.range))};
+    if (is_whole) {
+      fill_matrix(call, matrix, output);
+    } else if (const Range range = fill_in_pieces(call, matrix, dtype, frame.centre.get(), output);
+               guesses && !is_ordinary(range, formula.metric)) {
+      matrix.route = route_in(range);
+      fill_in_pieces(call, matrix, dtype, frame.centre.get(), output);
+    }
     if (matrix.is_symmetric && a_rows.matrix.count > 0) output.mirror();
     result = output.deliver();
   });

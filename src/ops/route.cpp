@@ -205,6 +205,10 @@ Route route_for(const RouteQuestion& question, const Traits& traits) {
   return euclidean_route(question, float64_sums);
 }
 
+bool is_ordinary(const Range& range, Metric metric) {
+  return metric != Metric::minkowski && is_moderate(range, false);
+}
+
 bool suits_pairs(Metric metric, int64_t fewer_rows, int64_t width, const Traits& traits) {
   if (width > traits.widest_tile) return true;
   return fewer_rows <= traits.few_rows && metric != Metric::minkowski && !is_bit_metric(metric);

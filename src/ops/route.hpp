@@ -73,6 +73,9 @@ struct RouteQuestion {
 
 Route route_for(const RouteQuestion& question, const Traits& traits);
 
+/// Whether values in this range take the route that those near 1 take.
+bool is_ordinary(const Range& range, Metric metric);
+
 /// Whether so few rows on one side are quicker measured pair by pair than in tiles.
 bool suits_pairs(Metric metric, int64_t fewer_rows, int64_t width, const Traits& traits);
 

@@ -143,7 +143,13 @@ Plan plan_for_lists_and_rows(bool on_codes, const Problem& problem, int64_t capa
   plan.capacity = std::max(plan.capacity, round_up(capacity, kTileRows));
   plan.batch_queries =
       plan_for_lists(on_codes, problem, plan.capacity, most_queries, traits).batch_queries;
+  return plan;
+}
+
+Plan hastened(Plan plan, int64_t needed) {
   plan.first_round = std::max(plan.first_round, plan.capacity / 2);
+  plan.growth = std::max(
+      plan.growth, std::min(plan.capacity / (kSurvivorsPerNeighbor * needed), kFastestGrowth));
   return plan;
 }
 

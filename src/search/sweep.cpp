@@ -36,7 +36,8 @@ class Sweep {
     queue_.encode_queries(segment.frame, batch_);
     const auto launch_tiles = static_cast<int64_t>(kLaunchSeconds / seconds_for(kTileRows)) + 1;
     int64_t tile = 0;
-    for (const int64_t end : round_ends(plan_, segment.tile_count, kTileRows)) {
+    const Plan plan = segment.first_row > 0 ? hastened(plan_, batch_.needed()) : plan_;
+    for (const int64_t end : round_ends(plan, segment.tile_count, kTileRows)) {
       while (tile < end) {
         const int64_t count = std::min(launch_tiles, end - tile);
         queue_.sieve(segment, batch_, {tile, count});

@@ -125,16 +125,13 @@ def test_rows_are_searched_among_themselves(device, limited, data):
 def test_queries_that_overflow_are_searched_again(device, limited, data, rng):
     centres = 1000 * rng.standard_normal((2, WIDTH))
     rows = (centres[rng.integers(0, 2, COUNT)] + data / 30).astype("f4")
-    with limited(0.8):
-        results = (
-            nm.knn(rows, rows[:8], path="sieve", device=device),
-            nm.ExactIndex(rows, device=device).search(rows[:8], path="sieve"),
-        )
     with limited(0.3):
-        results += (nm.knn(rows, rows[:8], path="sieve", device=device),)
-    for result in results:
-        assert_exact(result, rows, rows[:8])
-    assert results[-1].stats.direct_queries > 0
+        result = nm.knn(rows, rows[:200], path="sieve", device=device)
+    assert result.stats.direct_queries > 0
+    assert_exact(result, rows, rows[:200])
+    with limited(0.5):
+        index = nm.ExactIndex(rows, device=device)
+        assert_same_bits(index.search(rows[:200], path="sieve"), result)
 
 
 @pytest.mark.parametrize("share", [1 / 8, 0.45])
@@ -251,6 +248,15 @@ def test_pairwise(device, limited, data, shape, metric):
     np.testing.assert_array_equal(result, nm.pairwise(a, b, metric=metric, device=device))
 
 
+def test_pairwise_starts_again_if_a_late_row_needs_wider_sums(device, limited, data):
+    rows = data.copy()
+    rows[-1] *= 1e25
+    with limited():
+        result = nm.pairwise(rows, data[:20], device=device)
+    assert_distances(result[-3:], rows[-3:], data[:20])
+    np.testing.assert_array_equal(result, nm.pairwise(rows, data[:20], device=device))
+
+
 def test_a_bad_row_is_named_by_its_number_in_the_whole(device, limited, data, queries):
     bad = data.copy()
     bad[21_003, 5] = np.nan
@@ -263,6 +269,7 @@ def test_a_bad_row_is_named_by_its_number_in_the_whole(device, limited, data, qu
         lambda: nm.ExactIndex(bad, device=device),
         lambda: nm.kmeans(bad, 3, device=device),
         lambda: nm.kmeans(queries, 2, device=device).predict(bad, device=device),
+        lambda: nm.pairwise(queries, bad, device=device),
         lambda: nm.pairwise(bad, queries, out=out, device=device),
     ]
     with limited():
