@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any
 
 import nearmost as nm
-import numpy as np
 from timing import median_seconds
 from workloads import DATASETS, QUERIES, made_on_gpu
 
@@ -84,7 +83,7 @@ def streamed(device: str) -> None:
 
 
 def codes(device: str) -> None:
-    """Indexes whose codes fit under the limit, though their rows do not."""
+    """Indexes whose codes fit but whose rows do not: milliseconds for 1, 100 and all queries."""
     for kind, width, gigabytes, share in (
         (nm.ExactIndex, 128, 32, 0.36),
         (nm.ExactIndex, 768, 32, 0.31),
@@ -93,16 +92,16 @@ def codes(device: str) -> None:
         data, queries = host_set(width, gigabytes)
         effort: dict[str, Any] = {"ef": 64} if kind is nm.GraphIndex else {}
         print(f"{kind.__name__}, {data.shape}")
-        for limit in (2, share):
+        for limit, copy in ((2, True), (share, True), (share, False)):
             with limited(device, limit * data.nbytes):
-                index = kind(data, copy=False, device=device)
+                index = kind(data, copy=copy, device=device)
                 times = (
                     seconds(partial(index.search, queries[:count], **effort))
                     for count in (1, 100, QUERIES)
                 )
                 stats = index.stats
                 print(
-                    f"  {index.memory_bytes / 1e9:.1f} GB on the GPU, built in "
+                    f"  {copy=}, {index.memory_bytes / 1e9:.1f} GB on the GPU, built in "
                     f"{stats.upload_seconds + stats.compute_seconds:.1f} s: "
                     + ", ".join(f"{1e3 * each:.2f}" for each in times)
                 )

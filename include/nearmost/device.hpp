@@ -81,7 +81,7 @@ struct Estimate {
   std::string device;
   double start_seconds = 0;  ///< 0 once the device is in use
   double transfer_seconds = 0;
-  double compute_seconds = 0;  ///< infinite if the arrays do not fit
+  double compute_seconds = 0;  ///< infinite if the device cannot take the job
 
   double seconds() const { return start_seconds + transfer_seconds + compute_seconds; }
 };

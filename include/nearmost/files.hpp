@@ -12,8 +12,8 @@
 namespace nearmost {
 
 struct LoadOptions {
-  /// Searches one of nearmost's files where it is, on the CPU. The file must then not be changed,
-  /// though it may be replaced, as `save` does.
+  /// Searches one of nearmost's files where it is, on the CPU unless a GPU is named. The file must
+  /// then not be changed, though it may be replaced, as `save` does.
   bool mmap = false;
   /// Whether the checksums of the arrays are verified now. By default they are unless `mmap` is
   /// set.

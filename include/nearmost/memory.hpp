@@ -45,7 +45,8 @@ class DeviceMemory {
  public:
   explicit DeviceMemory(std::string_view device);
 
-  /// Of what is in use and cached together. An allocation beyond it throws DeviceError.
+  /// Of what is in use and cached together. Search, k-means and `pairwise` stream host rows that do
+  /// not fit. Any other allocation beyond it throws DeviceError.
   std::optional<std::int64_t> limit() const;
   void set_limit(std::optional<std::int64_t> bytes);
   MemoryPolicy policy() const;

@@ -16,6 +16,8 @@ from nearmost._streams import Stream, entering
 
 
 class Kernel:
+    """A built-in kernel, or one from `Device.compile`, which is launched by calling it."""
+
     def __init__(self, kernel: _core.Kernel) -> None:
         self._kernel = kernel
 

@@ -34,7 +34,11 @@ class Memory:
 
     @property
     def limit(self) -> int | None:
-        """Of the bytes in use and cached together. An allocation beyond it is a `DeviceError`."""
+        """Of the bytes in use and cached together.
+
+        Search, k-means and `pairwise` stream host rows that do not fit. Any other allocation beyond
+        it is a `DeviceError`.
+        """
         return self._pool.limit()
 
     @limit.setter

@@ -119,6 +119,13 @@ class Queue {
   /// From the host, beside the work of the device's other queues. None of that uses `to`, which was
   /// allocated before they last waited.
   virtual void send(void* to, const void* from, int64_t bytes) { copy(to, from, bytes); }
+  /// Sends these rows of the host's, which are plain, with no dense copy between. False if it
+  /// cannot.
+  virtual bool send_listed(void* /*to*/, const Matrix& /*from*/, const Selection& /*rows*/) {
+    return false;
+  }
+  /// Whether kernels can read this memory of the host's where it is, though slowly.
+  virtual bool can_reach(const void* /*on_host*/) { return false; }
   virtual void copy_rows(const RowCopy& rows) {
     for (int64_t row = 0; row < rows.rows; ++row) {
       copy(static_cast<char*>(rows.to) + row * rows.to_pitch,
@@ -229,6 +236,8 @@ class Backend {
 
   /// The device's, which its variants share.
   virtual MemoryPool& pool() const = 0;
+  /// The same memory of the host's, which while it lasts may be within kernels' reach.
+  virtual Buffer pin(Buffer on_host, int64_t /*bytes*/) { return on_host; }
   /// Null where all of the device's work is in one order.
   virtual std::shared_ptr<void> make_stream() = 0;
   virtual void synchronize() = 0;

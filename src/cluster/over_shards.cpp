@@ -28,7 +28,15 @@ struct KMeansShard::State {
       call.emplace(backend, options, 0);
       shard.emplace(*call, rows, weights);
     }
-    return shard->take(step);
+    try {
+      Reply reply = shard->take(step);
+      call->end_claim();
+      return reply;
+    } catch (...) {
+      shard.reset();
+      call.reset();
+      throw;
+    }
   }
 };
 

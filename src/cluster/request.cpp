@@ -116,10 +116,10 @@ int64_t bytes_to_cluster(const Call& call, const Input& rows) {
   return values.count * (copy + Present::bytes_per_row(call, values.width));
 }
 
-int64_t problems_at_once(const Call& call, const Input& rows, int64_t problems, int64_t beside) {
+int64_t problems_at_once(Call& call, const Input& rows, int64_t problems, int64_t beside) {
   const int64_t bytes = bytes_to_cluster(call, rows) + problems * beside;
   if (problems == 1 || call.fits(bytes)) return problems;
-  return std::clamp<int64_t>(call.room() / 2 / divide_up(bytes, problems), 1, problems);
+  return std::clamp<int64_t>(call.claim_room() / 2 / divide_up(bytes, problems), 1, problems);
 }
 
 std::string name_of_part(std::string_view name, int64_t first, int64_t count) {

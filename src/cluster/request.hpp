@@ -26,7 +26,7 @@ int64_t bytes_to_cluster(const Call& call, const Input& rows);
 
 /// How many of the rows' equal problems the device can take at once, each with so many more bytes.
 /// It is at least one.
-int64_t problems_at_once(const Call& call, const Input& rows, int64_t problems, int64_t beside);
+int64_t problems_at_once(Call& call, const Input& rows, int64_t problems, int64_t beside);
 
 /// As errors name some problems of a batch: "data[3]" or "data[3:7]".
 std::string name_of_part(std::string_view name, int64_t first, int64_t count);

@@ -18,7 +18,10 @@ Scattered::Scattered(Call& call, const Matrix& rows, Metric metric, Path path,
                      int64_t first_problem, AskShards ask)
     : call_(call),
       ask_(std::move(ask)),
-      terms_{.metric = clustering_formula(metric).metric, .path = path},
+      terms_{.dtype = stored_as(rows.dtype),
+             .width = rows.width,
+             .metric = clustering_formula(metric).metric,
+             .path = path},
       census_(call.allocate<Census>(1, Use::scratch)) {
   const Reply::Terms found = this->ask(step_for(Kind::survey)).terms;
   if (found.rows != rows.count)

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/message.hpp"
+#include "nearmost/error.hpp"
 #include "runtime/afar.hpp"
 #include "runtime/conveyor.hpp"
 
@@ -29,6 +31,13 @@ Reply ShardRows::take(const ShardStep& step) {
   Reply reply;
   const int64_t count = rows_.matrix.count;
   if (count == 0) return reply;
+  const ShardStep::Terms& terms = step.terms;
+  if (terms.width != rows_.matrix.width || terms.dtype != stored_as(rows_.matrix.dtype)) {
+    throw ValueError(message("the rows from ", input_.first_row, " on have ", rows_.matrix.width,
+                             " columns of ", name_of(input_.matrix.dtype),
+                             ", but data is said to have ", terms.width, " of ",
+                             name_of(terms.dtype)));
+  }
   const int64_t measured = call_.stats().rows_measured;
   switch (step.terms.kind) {
     case ShardStep::Kind::survey:
@@ -63,6 +72,10 @@ Reply ShardRows::take(const ShardStep& step) {
 }
 
 void ShardRows::survey(const ShardStep& step, Reply& reply) {
+  // Each fit starts with a survey, and counts its versions anew.
+  held_.reset();
+  sums_.reset();
+  priced_ = 0;
   const NamedRows named{input_.name, rows_.matrix, input_.first_row};
   reply.terms.range =
       inspect(call_, {&named, 1}, step.terms.metric, nullptr, false, Use::scratch)[0].range;

@@ -45,6 +45,8 @@ struct ShardStep {
 
   struct Terms {
     Kind kind = Kind::survey;
+    DType dtype = DType::float32;  ///< as the rows are stored
+    int64_t width = 0;
     Metric metric = Metric::euclidean;
     Path path = Path::automatic;
     Weighing weighing = Weighing::usual;  ///< of a tally

@@ -198,6 +198,9 @@ Calibration::Point Calibration::point_of(Call& call, const Subject& subject, int
     farthest = farthest_[k];
     held = held_out_;
   }
+  const Matrix& rows = subject.table.matrix();
+  if (rows.is_afar && !call.fits(2 * kSamples * rows.width * size_of(rows.dtype)))
+    return {k, beam, 0, kInfinity};
   const bool has_queries = queries_.matrix.count > 0;
   if (!held) {
     held = has_queries ? HeldOut{} : choose_held_out(call, subject, Random(seed_));

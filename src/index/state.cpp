@@ -106,8 +106,17 @@ void tidy(Call& call, Version& version) {
   Table& table = version.table;
   std::optional<Linked>& linked = version.linked;
   if (linked) check_node_count(table.count());
-  if (linked && (is_crowded(table) || is_behind(*linked, table, call.traits())))
-    link_all(call, version);
+  if (linked && (is_crowded(table) || is_behind(*linked, table, call.traits()))) {
+    try {
+      Version mended = version;
+      link_all(call, mended);
+      version = std::move(mended);
+    } catch (const OutOfMemory&) {
+      // Mending holds the old graph and the new one at once. A graph that lags is only slower.
+      if (!table.matrix().is_afar) throw;
+      return;
+    }
+  }
   if (!is_crowded(table)) return;
   const std::vector<int64_t> kept = table.removed.list_rest(table.count());
   table = table.keeping(call, kept);

@@ -54,8 +54,9 @@ Resident room_for_rows(Call& call, const Matrix& shape, int64_t beside_row, Use 
   } else {
     rows.is_afar = call.backend().memory() != Memory::host();
     const Call host(call, backend_of(Memory::host()));
-    memory = rows.is_afar && host.fits(bytes) ? host.queue().allocate(bytes, Use::kept)
-                                              : map_temporary_file(bytes);
+    const bool is_in_memory = rows.is_afar && host.fits(bytes);
+    memory = is_in_memory ? host.queue().allocate(bytes, Use::kept) : map_temporary_file(bytes);
+    if (is_in_memory && use == Use::kept) memory = call.backend().pin(std::move(memory), bytes);
   }
   rows.data = memory.get();
   return {rows, memory};

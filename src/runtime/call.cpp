@@ -2,11 +2,13 @@
 #include "runtime/call.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <utility>
 
 #include "nearmost/error.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/turn.hpp"
 
 namespace nearmost {
 namespace {
@@ -22,6 +24,14 @@ struct Record {
 Record& last_record() {
   thread_local Record record;
   return record;
+}
+
+/// Devices past so many of a kind share their turns with earlier ones.
+Turns& claims_on(Memory memory) {
+  constexpr int kDevices = 16;
+  constexpr int kKinds = static_cast<int>(Memory::Kind::webgpu) + 1;
+  static auto* const claims = new std::array<std::array<Turns, kDevices>, kKinds>;
+  return (*claims)[static_cast<int>(memory.kind)][memory.index % kDevices];
 }
 
 void set_compute_seconds(Stats& stats, double seconds) {
@@ -62,6 +72,13 @@ Call::~Call() {
 
 std::unique_ptr<Queue> Call::open(Memory memory) {
   return backend_of(memory).open(options_.stream, [this] { checkpoint(); });
+}
+
+int64_t Call::claim_room() {
+  if (outer_ != nullptr && &outer_->backend_.pool() == &backend_.pool())
+    return outer_->claim_room();
+  if (!claim_) claim_ = std::make_shared<Turns::Turn>(*this, claims_on(backend_.memory()));
+  return backend_.pool().room();
 }
 
 std::shared_ptr<Status> Call::make_status(Queue& queue) {

@@ -39,8 +39,11 @@ class Call {
   int64_t total() const { return total_; }
   Stats& stats() { return stats_; }
 
-  /// As the device's pool has them.
-  int64_t room() const { return backend_.pool().room(); }
+  /// What is left of the device's memory, for a call that will plan to use much of it. Such calls
+  /// take turns, so this waits for any other to end.
+  int64_t claim_room();
+  /// For a call that lasts, and has given back what it took beyond what `fits`.
+  void end_claim() { claim_.reset(); }
   bool fits(int64_t bytes) const { return backend_.pool().fits(bytes); }
   /// What one step may take, now that the call holds what it holds.
   int64_t scratch_bytes() const { return backend_.pool().scratch_bytes(traits_.scratch_bytes); }
@@ -107,6 +110,7 @@ class Call {
   Call* outer_ = nullptr;
   const CallOptions& options_;
   Traits traits_;
+  std::shared_ptr<void> claim_;
   std::unique_ptr<Queue> queue_;
   Stats stats_;
   Stopwatch stopwatch_;

@@ -22,10 +22,10 @@ struct Stopped : std::exception {};
 
 }  // namespace
 
-int64_t piece_rows(const Call& call, const Matrix& rows, DType dtype, int64_t beside_row) {
+int64_t piece_rows(Call& call, const Matrix& rows, DType dtype, int64_t beside_row) {
   const int64_t row_bytes = rows.width * size_of(dtype);
   const int64_t usual = std::clamp(rows.count * row_bytes / kUsualPieces, kSmallPiece, kLargePiece);
-  const auto room = static_cast<int64_t>(kRoomShare * static_cast<double>(call.room()));
+  const auto room = static_cast<int64_t>(kRoomShare * static_cast<double>(call.claim_room()));
   const int64_t most =
       std::min(usual / row_bytes, room / ((rows.is_afar ? 2 * row_bytes : 1) + beside_row));
   return most < kPieceStep ? std::max<int64_t>(most, 1) : most / kPieceStep * kPieceStep;

@@ -15,7 +15,7 @@ namespace nearmost {
 inline constexpr int64_t kPieceStep = 256;
 
 /// How many rows a piece may have, if its user needs so many more bytes for each.
-int64_t piece_rows(const Call& call, const Matrix& rows, DType dtype, int64_t beside_row);
+int64_t piece_rows(Call& call, const Matrix& rows, DType dtype, int64_t beside_row);
 
 /// Appends the pieces of `whole`.
 void cut(const Input& whole, int64_t piece_rows, std::vector<Input>& pieces);

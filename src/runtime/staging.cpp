@@ -136,11 +136,17 @@ Resident gather(Call& call, const Matrix& rows, const Selection& selection, Use 
 Resident gather(Call& call, const Matrix& rows, const std::vector<int64_t>& numbers, Use use) {
   if (!rows.is_afar)
     return gather(call, rows, Selection{0, std::ssize(numbers), call.upload(numbers).get()}, use);
-  Call host(call, backend_of(Memory::host()));
-  Matrix near = rows;
-  near.is_afar = false;
-  const Resident gathered = gather(host, near, {0, std::ssize(numbers), numbers.data()});
-  return copy_of(call, {"data", gathered.matrix, Memory::host()}, stored_as(rows.dtype), use);
+  const Selection listed{0, std::ssize(numbers), numbers.data()};
+  const DType dtype = stored_as(rows.dtype);
+  Buffer copy = call.queue().allocate(bytes_of({listed.count, rows.width}, dtype), use);
+  const bool is_plain = rows.dtype == dtype && rows.has_plain_rows();
+  if (!is_plain || !call.queue().send_listed(copy.get(), rows, listed)) {
+    Call host(call, backend_of(Memory::host()));
+    Matrix near = rows;
+    near.is_afar = false;
+    copy_into(call, {"data", gather(host, near, listed).matrix, Memory::host()}, dtype, copy.get());
+  }
+  return {{copy.get(), dtype, listed.count, rows.width, rows.width}, copy};
 }
 
 void move_bytes(Call& call, Queue& mover, void* to, const void* from, int64_t bytes,

@@ -45,9 +45,10 @@ void measure_load(Call& call, const SegmentView& segment, Batch batch, const Loa
 }  // namespace
 
 void measure_chosen(Call& call, const SegmentView& segment, const Batch& batch) {
-  if (!segment.rows.is_afar) return call.queue().measure(segment, batch, {});
+  if (!segment.rows.is_afar || call.queue().can_reach(segment.rows.data))
+    return call.queue().measure(segment, batch, {});
   constexpr int64_t kBesideRow = 32;  // its place, number and id
-  constexpr int64_t kLargestLoad = int64_t{64} << 20;
+  constexpr int64_t kLargestLoad = int64_t{256} << 20;
   const int64_t queries = batch.queries.count;
   const int64_t most = divide_up(std::min(call.scratch_bytes(), kLargestLoad),
                                  segment.rows.width * size_of(segment.rows.dtype) + kBesideRow);

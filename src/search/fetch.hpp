@@ -6,8 +6,8 @@
 
 namespace nearmost {
 
-/// If the segment's rows are afar, only the chosen ones are brought, and the filter must already
-/// have admitted them.
+/// If the segment's rows are afar, only the chosen ones are read or brought, and the filter must
+/// already have admitted them.
 void measure_chosen(Call& call, const SegmentView& segment, const Batch& batch);
 
 }  // namespace nearmost

@@ -139,7 +139,7 @@ void Request::for_each_block(Call& call, const OwnRows& own, const VisitSearch& 
   const bool is_whole =
       all.queries <= 1 || call.fits(bytes_of({kRoomParts, all.queries, query_bytes}, DType::uint8));
   const int64_t most =
-      is_whole ? all.queries : std::max<int64_t>(call.room() / kRoomParts / query_bytes, 1);
+      is_whole ? all.queries : std::max<int64_t>(call.claim_room() / kRoomParts / query_bytes, 1);
   int64_t first = 0;
   do {
     call.count_progress_from(static_cast<double>(first));

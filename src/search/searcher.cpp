@@ -59,7 +59,8 @@ int64_t Searcher::run(Path path, Selection queries, const Fill& fill, const RowT
   if (queries.count == 0) return 0;
   Traits traits = call_.traits();
   traits.scratch_bytes = call_.scratch_bytes();
-  if (turns.count > 1) traits.scratch_bytes = std::min(traits.scratch_bytes, call_.room() / 4);
+  if (turns.count > 1)
+    traits.scratch_bytes = std::min(traits.scratch_bytes, call_.claim_room() / 4);
   return run(plan_for(path, problem(queries.count), traits), queries, fill, turns);
 }
 

@@ -140,14 +140,14 @@ Segments segments_for(Call& call, const Matrix& rows, Formula formula, Path path
                       const int64_t* ids) {
   Segments segments = bare_segments({rows, nullptr}, formula);
   const bool encodes = needs_encoding(formula.metric, path);
-  const bool has_room =
-      !rows.is_afar && call.fits(rows.count * code_bytes(call, rows.width) +
-                                 std::min(rows.count, kSegmentRows) * kEncodingRowBytes);
+  const bool has_room = encodes && !rows.is_afar &&
+                        call.fits(rows.count * code_bytes(call, rows.width) +
+                                  std::min(rows.count, kSegmentRows) * kEncodingRowBytes);
   for (Segment& segment : segments) {
     segment.view.ids = ids != nullptr ? ids + segment.view.first_row : nullptr;
     segment.ids_ascend = ids == nullptr;
     segment.is_passing = encodes && !has_room;
-    if (encodes && has_room) segment = encode_segment(call, segment, Use::scratch);
+    if (has_room) segment = encode_segment(call, segment, Use::scratch);
   }
   return segments;
 }

@@ -196,7 +196,7 @@ void Table::register_rows(Call& call, int64_t first, const Labels& labels) {
   if (has_ids()) ids.append(call, given);
 }
 
-void Table::add_parts(const Call& call, int64_t first) {
+void Table::add_parts(Call& call, int64_t first) {
   // Encoding a part takes at most one part in this many of the device's room.
   constexpr int64_t kRoomParts = 10;
   const Matrix& all = matrix();
@@ -206,7 +206,7 @@ void Table::add_parts(const Call& call, int64_t first) {
     part_rows =
         call.fits(kRoomParts * all.count * encoding) && !all.is_afar
             ? kSegmentRows
-            : std::clamp<int64_t>(call.room() / kRoomParts / encoding / kTileRows * kTileRows,
+            : std::clamp<int64_t>(call.claim_room() / kRoomParts / encoding / kTileRows * kTileRows,
                                   kTileRows, kSegmentRows);
   }
   while (first < count()) {

@@ -90,7 +90,7 @@ struct Table {
 
   /// Gives labels and parts to the rows from `first` on.
   void register_rows(Call& call, int64_t first, const Labels& labels);
-  void add_parts(const Call& call, int64_t first);
+  void add_parts(Call& call, int64_t first);
   /// Checks the rows, and returns their ids. The table is a copy of a finished version.
   std::vector<int64_t> add(Call& call, const Input& vectors, const Labels& labels);
   void remove_rows(std::span<const int64_t> some);

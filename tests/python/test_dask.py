@@ -102,7 +102,16 @@ def test_a_sharded_index_does_what_one_index_does(where, data, rng, tmp_path):
     for labels in (ids[5:8], None):
         added = many.add(data[:3], labels, groups=1)
         np.testing.assert_array_equal(added, one.add(data[:3], labels, groups=1))
+    for labels, rows in (
+        (None, data[:2].astype("f8").tolist()),
+        (ids[9:11], spread(data[:2], (1, 1))),
+    ):
+        np.testing.assert_array_equal(
+            many.add(rows, labels, groups=2), one.add(data[:2], labels, groups=2)
+        )
     compare(many)
+    assert (ids[0] in many, ids[1] in many) == (False, True)
+    np.testing.assert_array_equal(many.get(ids[[3000, 5, 1]]), one.get(ids[[3000, 5, 1]]))
     many.save(tmp_path / "index")
     loaded = nd.ShardedIndex.load(tmp_path / "index", **where)
     loaded.save(tmp_path / "index")
@@ -225,6 +234,8 @@ def test_errors_name_rows_of_the_whole(where, data):
         nd.knn(spread(data[:9], (9,)), spread(bad), **where)
     with pytest.raises(ValueError, match="ids has 0 more than once"):
         nd.ShardedIndex(spread(data), np.arange(COUNT) % 2000, **where)
+    with pytest.raises(ValueError, match="float32, but data is said to have 20 of float64"):
+        nd.kmeans(spread(data).map_blocks(np.copy, dtype="f8"), 2, **where)
     with pytest.raises(ValueError, match=r"weights has shape \(3,\)"):
         nd.kmeans(spread(data), 2, weights=[1, 2, 3], **where)
 

@@ -4,6 +4,7 @@ import gc
 import mmap
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import nearmost as nm
@@ -123,15 +124,23 @@ def test_rows_are_searched_among_themselves(device, limited, data):
 
 
 def test_queries_that_overflow_are_searched_again(device, limited, data, rng):
-    centres = 1000 * rng.standard_normal((2, WIDTH))
-    rows = (centres[rng.integers(0, 2, COUNT)] + data / 30).astype("f4")
-    with limited(0.3):
-        result = nm.knn(rows, rows[:200], path="sieve", device=device)
-    assert result.stats.direct_queries > 0
-    assert_exact(result, rows, rows[:200])
-    with limited(0.5):
+    rows = (data / 30).reshape(-1, 32) + 1000 * rng.standard_normal((2, 32), "f4").repeat(
+        4 * COUNT, 0
+    )
+    rows = rng.permutation(rows)
+    with limited(0.8):
+        result = nm.knn(rows, rows[:20], path="sieve", device=device)
         index = nm.ExactIndex(rows, device=device)
-        assert_same_bits(index.search(rows[:200], path="sieve"), result)
+        assert_same_bits(index.search(rows[:20], path="sieve"), result)
+    assert result.stats.direct_queries > 0
+    assert_exact(result, rows, rows[:20])
+
+
+def test_threads_share_a_limit(device, limited, data, queries):
+    with limited(), ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: nm.knn(data, queries, device=device), range(4)))
+    for result in results:
+        assert_exact(result, data, queries)
 
 
 @pytest.mark.parametrize("share", [1 / 8, 0.45])
@@ -181,7 +190,21 @@ def test_codes_that_fit_stay_and_only_survivors_travel(gpu, data, queries):
     assert_exact(result, data, queries)
 
 
-def test_a_graph_keeps_its_codes_and_links_on_the_device(device, memory, rng):
+@pytest.mark.parametrize("copy", [True, False], ids=["pinned", "borrowed"])
+def test_many_survivors_are_read_from_the_host(cuda, copy, rng):
+    rows = rng.random((200_000, 101), "f4")
+    expected = nm.knn(rows, rows[:3000] + 0.1, 30, device=cuda)
+    memory = nm.device(cuda).memory
+    memory.limit = memory.stats().in_use + int(0.8 * rows.nbytes)
+    try:
+        index = nm.ExactIndex(rows, copy=copy, device=cuda)
+        assert_same_bits(index.search(rows[:3000] + 0.1, 30), expected)
+    finally:
+        memory.limit = None
+
+
+@pytest.mark.parametrize("share", [0.55, 0.8])
+def test_a_graph_keeps_its_codes_and_links_on_the_device(device, memory, share, rng):
     count = 3000 if is_software(device) else 30_000
     basis = rng.standard_normal((8, 1024))
     rows = (rng.standard_normal((count + 400, 8)) @ basis).astype("f4")
@@ -190,7 +213,7 @@ def test_a_graph_keeps_its_codes_and_links_on_the_device(device, memory, rng):
     ids = np.arange(len(rows))
 
     expected = nm.GraphIndex(rows[:count], degree=12, device=device).search(asked, ef=32)
-    memory.limit = memory.stats().in_use + int(0.8 * rows.nbytes)
+    memory.limit = memory.stats().in_use + int(share * rows.nbytes)
     graph = nm.GraphIndex(rows[:count], degree=12, device=device)
     result = graph.search(asked, ef=32)
     assert_same_bits([part[:40] for part in result], [part[:40] for part in expected])

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,7 +49,9 @@ def writing(
 ) -> Iterator[list[Path]]:
     """Gives the files to write. Once they are written, they take the place of the old ones."""
     folder.mkdir(exist_ok=True)
-    old = read(folder).shards if (folder / _LIST).exists() else []
+    old = []
+    with suppress(FileNotFoundError, FormatError):
+        old = read(folder).shards
     token = secrets.token_hex(6)
     files = [folder / f"shard-{place}-{token}.index" for place in range(shards)]
     draft = folder / f"{_LIST}.{token}"

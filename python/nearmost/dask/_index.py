@@ -1,7 +1,7 @@
 """An index whose shards stay on Dask's workers."""
 
 import os
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from copy import copy as copy_of
 from functools import partial
 from itertools import pairwise
@@ -19,7 +19,7 @@ from nearmost._device_name import DeviceLike, name_of
 from nearmost._index import Index
 from nearmost._results import RangeResult, SearchResult
 from nearmost.dask import _folder
-from nearmost.dask._chunks import chunks_of, is_dask, on_host, rows_from
+from nearmost.dask._chunks import Chunks, chunks_of, is_dask, on_host, rows_from
 from nearmost.dask._search import (
     Block,
     fetch_result,
@@ -32,6 +32,8 @@ from nearmost.dask._search import (
 from nearmost.dask._tasks import Cluster, Task, shared, task, tree
 
 _KINDS = {"exact": nm.ExactIndex, "graph": nm.GraphIndex}
+# Adding to a shard copies it. Up to this many rows, that costs less than one more shard would.
+_SMALL_SHARD = 50_000
 
 
 class _Facts(NamedTuple):
@@ -75,7 +77,14 @@ class ShardedIndex:
         options: dict[str, Any] = {"metric": metric, "p": None if p is None else real("p", p)}
         options |= {"degree": degree, "seed": seed} if kind == "graph" else {}
         self._start(kind, options, 0, device, client)
-        self._hold(*self._build("data", data, ids, groups, copy, progress))
+        chunks = chunks_of("data", data)
+        numbers = da.arange(len(chunks.array), chunks=(chunks.lengths,), dtype=np.int64)
+        parts = _parts_of(chunks, numbers if ids is None else ids, groups)
+        make = self._maker(copy=copy)
+        self._hold(*self._keep([task(_build, make, *part) for part in parts], progress))
+        spans = sorted((each.least_id, each.largest_id) for each in self._facts)
+        if any(later[0] <= earlier[1] for earlier, later in pairwise(spans)):
+            _check_distinct(self.ids)
 
     @classmethod
     def load(
@@ -167,31 +176,47 @@ class ShardedIndex:
     def add(
         self, vectors: Any, ids: Any = None, *, groups: Any = None, progress: ProgressLike = None
     ) -> Any:
-        """Each chunk of `vectors` becomes a shard. A row replaces any that has its id."""
+        """A row replaces any that has its id. A few join the last shard; more make new ones."""
         rows = vectors if is_dask(vectors) else np.atleast_2d(on_host(vectors))
-        shards, facts = self._build("vectors", rows, ids, groups, True, progress)
-        new, old = facts[0], self._facts[0]
-        for name in ("width", "dtype", "has_groups"):
-            if getattr(new, name) != getattr(old, name):
-                raise ValueError(
-                    f"vectors' {name} is {getattr(new, name)} but the index's is "
-                    f"{getattr(old, name)}; pass rows like the index's own"
-                )
-        added = self._ids_of(shards)
-        kept = (self._shards, self._facts) if ids is None else self._without(added)
-        self._hold(kept[0] + shards, kept[1] + facts)
-        return added
+        chunks = chunks_of("vectors", rows)
+        if len(self) > 0 and (groups is not None) != self._facts[0].has_groups:
+            raise ValueError("groups must be given if the index's rows have them, and else not")
+        added = self._next_id + np.arange(len(rows)) if ids is None else np.atleast_1d(on_host(ids))
+        parts = list(_parts_of(chunks, added, groups))
+        _check_distinct(added)
+        shards, facts = (self._shards, self._facts) if ids is None else self._without(added)
+        if len(parts) == 1 and facts[-1].rows + len(added) <= _SMALL_SHARD:
+            bases, shards, facts = [shards[-1]], shards[:-1], facts[:-1]
+        else:
+            bases = [
+                task(_empty, self._maker(copy=True), self.width, facts[0].dtype) for _ in parts
+            ]
+        pairs = zip(bases, parts, strict=True)
+        new, new_facts = self._keep([task(_extend, base, *part) for base, part in pairs], progress)
+        self._hold(shards + new, facts + new_facts)
+        return added.astype(np.int64)
 
     def remove(self, ids: Any) -> int:
         """Returns how many rows there were. Each shard that has some is copied without them."""
         before = len(self)
-        self._hold(*self._without(_listed(ids)))
+        self._hold(*self._without(_listed(ids).ravel()))
         return before - len(self)
+
+    def get(self, ids: Any) -> np.ndarray[Any, Any]:
+        """The rows with these ids."""
+        asked = on_host(ids)
+        holding = self._holding(flat := asked.ravel())
+        if not (is_held := np.any(holding, axis=0)).all():
+            raise ValueError(f"ids has {flat[~is_held][0]}, which is not in the index")
+        pairs = zip(self._shards, holding, strict=True)
+        found = self._cluster.fetch([task(Index.get, shard, flat[has]) for shard, has in pairs])
+        order = np.argsort(np.concatenate([np.flatnonzero(has) for has in holding]))
+        return np.concatenate(found)[order].reshape(*asked.shape, self.width)
 
     @property
     def ids(self) -> np.ndarray[Any, Any]:
         """In the order of results that have no queries."""
-        return self._ids_of(self._shards)
+        return np.concatenate(self._cluster.fetch([task(_ids_in, it) for it in self._shards]))
 
     @property
     def shards(self) -> list[Any]:
@@ -208,6 +233,12 @@ class ShardedIndex:
 
     def __len__(self) -> int:
         return sum(facts.rows for facts in self._facts)
+
+    def __contains__(self, id: object) -> bool:
+        return isinstance(id, int | np.integer) and bool(np.any(self._holding(np.array([id]))))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a ShardedIndex is on its workers and does not pickle; use save and load")
 
     def __repr__(self) -> str:
         shards = f"{len(self._shards)} {self.kind} shards"
@@ -237,33 +268,21 @@ class ShardedIndex:
         assert self._source
         self._hold(*self._keep([task(_open, self._source[1], file) for file in files], progress))
 
-    def _build(
-        self, name: str, data: Any, ids: Any, groups: Any, copy: bool, progress: ProgressLike
-    ) -> tuple[list[Task], list[_Facts]]:
-        chunks = chunks_of(name, data)
-        count = len(chunks.array)
-        numbers = self._next_id + da.arange(count, chunks=(chunks.lengths,), dtype=np.int64)
-        labels = (
-            chunks.alike("ids", numbers if ids is None else ids, 1),
-            chunks.alike("groups", groups, 1),
-        )
-        make = partial(_KINDS[self.kind], copy=copy, device=self._device, **self._options)
-        parts = zip(chunks.tasks, chunks.firsts, *labels, strict=True)
-        shards, facts = self._keep([task(_build, make, *part) for part in parts], progress)
+    def _maker(self, *, copy: bool) -> Any:
+        return partial(_KINDS[self.kind], copy=copy, device=self._device, **self._options)
 
-        spans = sorted((each.least_id, each.largest_id) for each in facts)
-        if any(later[0] <= earlier[1] for earlier, later in pairwise(spans)):
-            every = np.sort(self._ids_of(shards))
-            if len(repeated := every[1:][every[1:] == every[:-1]]):
-                raise ValueError(f"ids has {repeated[0]} more than once; give each row its own")
-        return shards, facts
-
-    def _ids_of(self, shards: list[Task]) -> np.ndarray[Any, Any]:
-        return np.concatenate(self._cluster.fetch([task(_ids_in, shard) for shard in shards]))
+    def _holding(self, ids: Any) -> list[Any]:
+        """By shard: which of these ids it has."""
+        asked = shared(ids)
+        return self._cluster.fetch([task(_has, shard, asked) for shard in self._shards])
 
     def _without(self, ids: Any) -> tuple[list[Task], list[_Facts]]:
-        gone = shared(ids)
-        return self._keep([task(_without, shard, gone) for shard in self._shards], None)
+        shards, facts = list(self._shards), list(self._facts)
+        gone = {place: ids[has] for place, has in enumerate(self._holding(ids)) if has.any()}
+        fewer = self._keep([task(_without, shards[at], some) for at, some in gone.items()], None)
+        for place, shard, fact in zip(gone, *fewer, strict=True):
+            shards[place], facts[place] = shard, fact
+        return shards, facts
 
     def _filtered(self, allow: Any) -> list[tuple[Task, Task]]:
         allowed = None if allow is None else shared(_listed(allow))
@@ -273,7 +292,8 @@ class ShardedIndex:
 @sizeof.register(Index)  # type: ignore[untyped-decorator]
 def _bytes_of(index: Index) -> int:
     """By this the scheduler knows to send tasks to a shard, and not the shard to them."""
-    return index.memory_bytes
+    item_bytes = 2 if index.dtype == "bfloat16" else np.dtype(index.dtype).itemsize
+    return max(index.memory_bytes, len(index) * index.width * item_bytes)
 
 
 def _listed(ids: Any) -> np.ndarray[Any, Any]:
@@ -283,6 +303,34 @@ def _listed(ids: Any) -> np.ndarray[Any, Any]:
 def _build(make: Any, rows: Any, first: int, ids: Any, groups: Any) -> Any:
     with rows_from(data=first):
         return make(rows, ids, groups=groups)
+
+
+def _empty(make: Any, width: int, dtype: str) -> Any:
+    return make(nm.empty((0, width), dtype, device="cpu"))
+
+
+def _extend(index: Index, rows: Any, first: int, ids: Any, groups: Any) -> Index:
+    longer = copy_of(index)
+    with rows_from(vectors=first):
+        longer.add(rows, ids, groups=groups)
+    return longer
+
+
+def _parts_of(chunks: Chunks, ids: Any, groups: Any) -> Iterator[tuple[Any, ...]]:
+    labels = chunks.alike("ids", ids, 1), chunks.alike("groups", groups, 1)
+    return zip(chunks.tasks, chunks.firsts, *labels, strict=True)
+
+
+def _check_distinct(ids: np.ndarray[Any, Any]) -> None:
+    ordered = np.sort(ids)
+    if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+        raise ValueError(f"ids has {repeated[0]} more than once; give each row its own")
+
+
+def _has(index: Index, ids: Any) -> Any:
+    if ids.size > 0 and ids.dtype.kind not in "iu":
+        raise TypeError(f"ids holds {ids.dtype}; pass integers")
+    return np.isin(ids.astype(np.int64), index.ids)
 
 
 def _open(load: Any, file: Path) -> Any:
@@ -305,8 +353,6 @@ def _rows_and_ids(index: Index) -> tuple[Any, Any]:
 
 def _without(index: Index, ids: Any) -> Index:
     """A task must leave its arguments as they are, or a lost shard would be made differently."""
-    if ids.dtype.kind in "iu" and not np.isin(ids, index.ids).any():
-        return index
     fewer = copy_of(index)
     fewer.remove(ids)
     return fewer

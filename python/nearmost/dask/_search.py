@@ -147,7 +147,11 @@ def _block(rows_and_ids: tuple[Any, Any], first: int, exclude: Any, group: Any) 
     rows, ids = rows_and_ids
     exclude, group = (None if each is None else on_host(each) for each in (exclude, group))
     if ids is not None:
-        exclude = ids[:, None] if exclude is None else np.column_stack([exclude, ids])
+        exclude = (
+            ids[:, None]
+            if exclude is None
+            else np.column_stack([exclude.astype(np.int64, casting="same_kind"), ids])
+        )
     return Block(on_host(rows), first, exclude, group, ids)
 
 

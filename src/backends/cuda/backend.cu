@@ -93,6 +93,19 @@ class CudaBackend final : public Backend {
 
   MemoryPool& pool() const override { return *gpu_.pool; }
 
+  Buffer pin(Buffer on_host, int64_t bytes) override {
+    // A smaller block may share its pages with memory of the caller's.
+    constexpr int64_t kLeastPinned = int64_t{64} << 20;
+    const OnDevice current(gpu_.index);
+    void* data = on_host.get();
+    if (bytes >= kLeastPinned &&
+        cudaHostRegister(data, bytes, cudaHostRegisterMapped | cudaHostRegisterPortable) ==
+            cudaSuccess)
+      return {data, [on_host](void* pinned) { cudaHostUnregister(pinned); }};
+    cudaGetLastError();  // rows that are not pinned are fetched instead
+    return on_host;
+  }
+
   std::shared_ptr<void> make_stream() override {
     const OnDevice current(gpu_.index);
     cudaStream_t stream = nullptr;

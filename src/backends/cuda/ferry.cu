@@ -82,6 +82,29 @@ void Ferry::upload(void* to, const void* from, int64_t bytes) {
   });
 }
 
+void Ferry::upload(void* to, const Matrix& from, const Selection& rows) {
+  constexpr int64_t kAheadBytes = 4096;  // on their way from memory
+  constexpr int64_t kCacheLine = 64;
+  const int64_t row_bytes = from.width * size_of(from.dtype);
+  const auto row_at = [&](int64_t place) {
+    return static_cast<const char*>(from.slice(rows[place], 1).data);
+  };
+  carry_all(rows.count * row_bytes, [&](Berth& berth, int64_t first, int64_t size) {
+    for (int64_t done = 0; done < size;) {
+      const int64_t place = (first + done) / row_bytes;
+      const int64_t offset = (first + done) % row_bytes;
+      const char* later =
+          row_at(std::min(place + divide_up(kAheadBytes, row_bytes), rows.count - 1));
+      for (int64_t line = 0; line < std::min(row_bytes, kAheadBytes); line += kCacheLine)
+        __builtin_prefetch(later + line);
+      const int64_t count = std::min(row_bytes - offset, size - done);
+      std::memcpy(berth.buffer + done, row_at(place) + offset, count);
+      done += count;
+    }
+    enqueue(berth, static_cast<char*>(to) + first, berth.buffer, size);
+  });
+}
+
 void Ferry::download(void* to, const void* from, int64_t bytes) {
   carry_all(bytes, [&](Berth& berth, int64_t first, int64_t size) {
     enqueue(berth, berth.buffer, static_cast<const char*>(from) + first, size);

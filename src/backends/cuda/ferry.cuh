@@ -9,7 +9,7 @@
 #include <functional>
 #include <mutex>
 
-#include "core/portable.hpp"
+#include "core/matrix.hpp"
 
 namespace nearmost::cuda {
 
@@ -21,8 +21,9 @@ class Ferry {
 
   explicit Ferry(int gpu) : gpu_(gpu) {}
 
-  /// Both run on a stream of their own, beside whatever else is queued, and have ended on return.
+  /// All run on a stream of their own, beside whatever else is queued, and have ended on return.
   void upload(void* to, const void* from, int64_t bytes);
+  void upload(void* to, const Matrix& from, const Selection& rows);
   void download(void* to, const void* from, int64_t bytes);
 
  private:

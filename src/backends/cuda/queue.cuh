@@ -69,6 +69,8 @@ class CudaQueue final : public Queue {
   Buffer allocate(int64_t bytes, Use use) override;
   void copy(void* to, const void* from, int64_t bytes) override;
   void send(void* to, const void* from, int64_t bytes) override;
+  bool send_listed(void* to, const Matrix& from, const Selection& rows) override;
+  bool can_reach(const void* on_host) override;
   void copy_rows(const RowCopy& copy) override;
   void fill(void* to, uint8_t value, int64_t bytes) override;
   void wait() override;

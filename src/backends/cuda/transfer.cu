@@ -1,4 +1,4 @@
-// copy, copy_rows and send: the queue's transfers.
+// The queue's transfers.
 #include <chrono>
 
 #include "backends/cuda/ferry.cuh"
@@ -66,6 +66,22 @@ void CudaQueue::send(void* to, const void* from, int64_t bytes) {
   const OnDevice current(gpu_.index);
   if (bytes < Ferry::kLeastBytes) return copy(to, from, bytes);
   counted(*gpu_.pool, Direction::upload, bytes, [&] { gpu_.ferry->upload(to, from, bytes); });
+}
+
+bool CudaQueue::send_listed(void* to, const Matrix& from, const Selection& rows) {
+  const int64_t bytes = rows.count * from.width * size_of(from.dtype);
+  if (bytes < Ferry::kLeastBytes) return false;
+  wait();
+  const OnDevice current(gpu_.index);
+  counted(*gpu_.pool, Direction::upload, bytes, [&] { gpu_.ferry->upload(to, from, rows); });
+  return true;
+}
+
+bool CudaQueue::can_reach(const void* on_host) {
+  const OnDevice current(gpu_.index);
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, on_host), "finding an array's GPU");
+  return attributes.type == cudaMemoryTypeHost && attributes.devicePointer == on_host;
 }
 
 void CudaQueue::copy_rows(const RowCopy& rows) {
