@@ -22,11 +22,12 @@ constexpr double kByteNanoseconds = 0.1;
 void fill_buffer(char* buffer, const char* from, int64_t bytes) {
   int64_t done = 0;
 #ifdef __SSE2__
+  done = std::min<int64_t>(-reinterpret_cast<uintptr_t>(buffer) % 16, bytes);
+  std::memcpy(buffer, from, done);
   for (; done + 16 <= bytes; done += 16) {
     _mm_stream_si128(reinterpret_cast<__m128i*>(buffer + done),
                      _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done)));
   }
-  _mm_sfence();
 #endif
   std::memcpy(buffer + done, from + done, bytes - done);
 }
@@ -71,6 +72,9 @@ void Ferry::carry_all(int64_t bytes, const Carry& carry) {
 }
 
 void Ferry::enqueue(Berth& berth, void* to, const void* from, int64_t size) {
+#ifdef __SSE2__
+  _mm_sfence();  // ends what `fill_buffer` began
+#endif
   check(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, stream_), "copying");
   check(cudaEventRecord(berth.done, stream_), "copying");
 }
@@ -98,7 +102,7 @@ void Ferry::upload(void* to, const Matrix& from, const Selection& rows) {
       for (int64_t line = 0; line < std::min(row_bytes, kAheadBytes); line += kCacheLine)
         __builtin_prefetch(later + line);
       const int64_t count = std::min(row_bytes - offset, size - done);
-      std::memcpy(berth.buffer + done, row_at(place) + offset, count);
+      fill_buffer(berth.buffer + done, row_at(place) + offset, count);
       done += count;
     }
     enqueue(berth, static_cast<char*>(to) + first, berth.buffer, size);
