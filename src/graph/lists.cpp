@@ -39,7 +39,7 @@ class Finder {
             Path::automatic,
             {queries, rows.count, rows.width, std::min(k, rows.count), 1, formula.metric},
             call.traits(), true)),
-        segments_(segments_for(call, rows, formula, path_)),
+        segments_(segments_for(call, rows, formula, path_, queries)),
         batch_(std::max<int64_t>(
             std::min(kBatchIds / k, call.backend().pool().scratch_bytes(INT64_MAX) /
                                         (k * kFoundBytes + rows.width * size_of(rows.dtype))),

@@ -250,7 +250,9 @@ Numbering mend_upper(Call& call, const Mender& mender, const Table& table, const
   mender.mend(std::move(patient), rows.matrix, [&](ExactSearch& search) {
     search.path =
         choose_path(Path::automatic, problem_of(search, rows.matrix.count), call.traits(), true);
-    search_exactly(call, segments_for(call, rows.matrix, table.formula, search.path), search);
+    search_exactly(call,
+                   segments_for(call, rows.matrix, table.formula, search.path, search.only->count),
+                   search);
   });
   return keep_nodes(level, kept);
 }

@@ -41,7 +41,7 @@ SearchResult knn(const ArrayView& data, const std::optional<ArrayView>& queries,
     const Path path = choose_path(options.path, problem, call.traits(), true);
     const Resident rows = rows_for(call, input, request, path);
     if (problem.queries == 0) check_rows(call, {"data", rows.matrix}, formula.metric);
-    const Segments segments = segments_for(call, rows.matrix, formula, path);
+    const Segments segments = segments_for(call, rows.matrix, formula, path, problem.queries);
     request.answer(call, {.rows = rows.matrix, .home = data.memory}, result,
                    [&](LoadedSearch& loaded) {
                      loaded.search.path = path;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/tree.hpp"
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
 #include "ops/route.hpp"
@@ -62,6 +63,20 @@ int64_t bytes_per_query(const Problem& problem) {
 
 }  // namespace
 
+bool tree_pays(const Problem& problem, const Traits& traits) {
+  // A descent reads about kLeastRows * kGrowth^width rows' worth.
+  constexpr double kLeastRows = 6;
+  constexpr double kGrowth = 3;
+  // In the time that the sieve takes for one pair.
+  constexpr double kBuildingRow = 500;
+  constexpr double kSievingQuery = 12'000;
+  const bool is_cpu = traits.most_breadth == 1;
+  const auto rows = static_cast<double>(problem.rows);
+  return is_cpu && cpu::Tree::can_take(problem.metric, problem.width) &&
+         rows >= kLeastRows * std::pow(kGrowth, problem.width) &&
+         static_cast<double>(problem.queries) * (rows + kSievingQuery) > kBuildingRow * rows;
+}
+
 Path choose_path(Path asked, const Problem& problem, const Traits& traits, bool must_encode) {
   if (!is_product_metric(problem.metric)) {
     if (asked == Path::sieve) {
@@ -73,6 +88,9 @@ Path choose_path(Path asked, const Problem& problem, const Traits& traits, bool 
   }
   if (problem.width > kWidestEncoded) return Path::exhaustive;
   if (asked != Path::automatic) return asked;
+  Problem repaid = problem;
+  if (!must_encode) repaid.queries = kCountless;
+  if (tree_pays(repaid, traits)) return Path::sieve;
   return sieve_pays(problem, traits, must_encode) ? Path::sieve : Path::exhaustive;
 }
 

@@ -22,6 +22,11 @@ struct Problem {
 /// Never `automatic`. `must_encode` says that the rows have no codes yet.
 Path choose_path(Path asked, const Problem& problem, const Traits& traits, bool must_encode);
 
+/// Whether, on the sieve's path, a k-d tree would be quicker than codes, its building included.
+/// `problem.queries` may be kCountless.
+bool tree_pays(const Problem& problem, const Traits& traits);
+inline constexpr int64_t kCountless = INT64_MAX;
+
 /// The path for queries that the sieve cannot narrow down.
 Path path_without_sieve(const Problem& problem, const Traits& traits);
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ops/frame.hpp"
+#include "search/plan.hpp"
 
 namespace nearmost {
 namespace {
@@ -136,7 +137,18 @@ Segment encode_segment(Call& call, Segment bare, Use use) {
   return segment;
 }
 
-Segments segments_for(Call& call, const Matrix& rows, Formula formula, Path path,
+void plant_tree(Call& call, Segment& segment, int64_t queries) {
+  const Matrix& rows = segment.view.rows;
+  const int64_t bytes = rows.count * cpu::Tree::bytes_per_row(rows.width);
+  if (call.backend().memory() != Memory::host() ||
+      !tree_pays({queries, rows.count, rows.width, 1, 0, segment.formula.metric}, call.traits()) ||
+      !call.fits(bytes))
+    return;
+  segment.tree = std::make_shared<cpu::Tree>(call.queue(), rows, [&] { call.advance(0); });
+  segment.encoded_bytes += segment.tree->bytes();
+}
+
+Segments segments_for(Call& call, const Matrix& rows, Formula formula, Path path, int64_t queries,
                       const int64_t* ids) {
   Segments segments = bare_segments({rows, nullptr}, formula);
   const bool encodes = needs_encoding(formula.metric, path);
@@ -148,6 +160,7 @@ Segments segments_for(Call& call, const Matrix& rows, Formula formula, Path path
     segment.ids_ascend = ids == nullptr;
     segment.is_passing = encodes && !has_room;
     if (has_room) segment = encode_segment(call, segment, Use::scratch);
+    if (has_room && path == Path::sieve) plant_tree(call, segment, queries);
   }
   return segments;
 }

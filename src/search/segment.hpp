@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "backends/cpu/tree.hpp"
 #include "backends/encoding.hpp"
 #include "nearmost/search.hpp"
 #include "ops/route.hpp"
@@ -34,8 +35,9 @@ struct Segment {
   Inspected inspected{};  ///< for a metric that the sieve cannot bound, in place of codes
   std::vector<Buffer> owners{};
   int64_t encoded_bytes = 0;
-  bool is_encoded = false;  ///< if not, every path measures all of its rows
-  bool ids_ascend = true;   ///< and are above those of the segments before it
+  bool is_encoded = false;                  ///< if not, every path measures all of its rows
+  bool ids_ascend = true;                   ///< and are above those of the segments before it
+  std::shared_ptr<const cpu::Tree> tree{};  ///< if there is one, it takes the sieve's place
   bool is_passing = false;  ///< with no room for its codes: each search encodes it piece by piece
 };
 
@@ -49,9 +51,12 @@ Segments bare_segments(const Resident& rows, Formula formula);
 /// while.
 Segment encode_segment(Call& call, Segment bare, Use use);
 
-/// For one search on this path: encoded in scratch if it needs that, or if there is no room,
-/// passing.
-Segments segments_for(Call& call, const Matrix& rows, Formula formula, Path path,
+/// Gives an encoded segment a tree, if so many queries repay it and there is room.
+void plant_tree(Call& call, Segment& segment, int64_t queries);
+
+/// For one search of so many queries on this path: encoded in scratch if it needs that, or if there
+/// is no room, passing.
+Segments segments_for(Call& call, const Matrix& rows, Formula formula, Path path, int64_t queries,
                       const int64_t* ids = nullptr);
 
 }  // namespace nearmost

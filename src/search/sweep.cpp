@@ -23,6 +23,7 @@ class Sweep {
 
   void through(const Segment& segment) {
     if (plan_.path == Path::exhaustive || !segment.is_encoded) return measure_all(segment.view);
+    if (plan_.path == Path::sieve && segment.tree) return descend(segment);
     if (plan_.path == Path::sieve) return sieve(segment.view);
     is_product_metric(batch_.formula.metric) ? scan(segment.view) : sift(segment);
   }
@@ -49,6 +50,12 @@ class Sweep {
     }
     queue_.shortlist(segment, batch_, true);
     settle(whole);
+  }
+
+  void descend(const Segment& segment) {
+    segment.tree->choose(segment.view, batch_, [this] { call_.advance(0); });
+    settle(segment.view);
+    advance(segment.view.rows.count);
   }
 
   void scan(const SegmentView& segment) {

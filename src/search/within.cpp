@@ -21,8 +21,9 @@ constexpr int64_t kFewestPlaces = 8;
 constexpr int64_t kPlacesGrowth = 8;
 constexpr int64_t kPassPlaces = int64_t{1} << 22;
 constexpr int64_t kPlaceBytes = 2 * sizeof(Neighbor);
-// A sample is worth a search of its own with this many queries, or this many possible results.
-constexpr int64_t kManyQueries = 2048;
+// A sample is worth a search of its own with one part in this many of a batch's queries, or with
+// this many possible results.
+constexpr int64_t kBatchParts = 8;
 constexpr double kManyResults = 1e8;
 constexpr int64_t kSampleQueries = 32;
 
@@ -45,7 +46,7 @@ class Collector {
     search_.bound.key = key_of(std::max(reach, least), search_.float64_result);
 
     const bool is_sampled =
-        queries >= kManyQueries ||
+        queries >= call_.traits().batch_queries / kBatchParts ||
         (queries >= 2 * kSampleQueries &&
          static_cast<double>(queries) * static_cast<double>(most_) > kManyResults);
     std::vector<int64_t> sample;

@@ -86,7 +86,8 @@ void search_gathered(Call& call, const Table& table, const Restriction& restrict
   const Resident gathered = gather(call, table.matrix(), rows);
   const auto ids = call.upload(table.ids_of(rows));
   search.path = choose_path(Path::automatic, among(problem, share), call.traits(), true);
-  Segments segments = segments_for(call, gathered.matrix, table.formula, search.path, ids.get());
+  Segments segments = segments_for(call, gathered.matrix, table.formula, search.path,
+                                   std::ssize(share.queries), ids.get());
   for (Segment& segment : segments) segment.ids_ascend = table.ids_ascend;
   search_exactly(call, segments, search);
 }

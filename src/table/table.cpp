@@ -142,7 +142,11 @@ Segments Table::segments(Call& call, Naming naming, int64_t first, int64_t end) 
       return segment;
     };
     const Segment bare = placed({view(Naming::by_id), formula}, Naming::by_id);
-    const auto encode = [&] { return encode_segment(call, bare, Use::kept); };
+    const auto encode = [&] {
+      Segment segment = encode_segment(call, bare, Use::kept);
+      plant_tree(call, segment, kCountless);
+      return segment;
+    };
     // Only added rows, which were checked then, can start a part elsewhere than a whole segment
     // does.
     const bool is_bare =

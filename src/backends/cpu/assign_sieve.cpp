@@ -1,6 +1,7 @@
 // assign, on the sieve's path: int8 products of a block of rows, their scores, and then leads.
 #include <algorithm>
 #include <array>
+#include <span>
 #include <vector>
 
 #include "backends/cpu/queue.hpp"
@@ -29,16 +30,16 @@ class Pursuit {
  public:
   Pursuit() {}  // NOLINT(modernize-use-equals-default): a default one misses the target's flags
 
-  void start(const PointTerms& terms, int64_t width, float upper, int64_t most_leads) {
+  void start(const PointTerms& terms, int64_t width, float upper, std::span<Lead> room) {
     scorer_ = Scorer::of(terms, width);
     bar_ = first_bar(terms, upper);
     least_ = floor_ = kFloatInfinity;
-    most_leads_ = most_leads;
-    leads_.clear();
+    room_ = room;
+    lead_count_ = 0;
   }
 
   float bar() const { return bar_; }
-  Field field() const { return {leads_.data(), 1, static_cast<int>(leads_.size()), floor_}; }
+  Field field() const { return {room_.data(), 1, lead_count_, floor_}; }
 
   /// Takes the biased products with `count` centres, in whole vectors, from `first` on.
   HWY_INLINE void meet(const int32_t* products, int32_t bias, const float* biases,
@@ -60,7 +61,7 @@ class Pursuit {
     bar_ = std::min(bar_, scorer_.bar_over(least));
     if (least_ >= bar_) {
       floor_ = std::min(floor_, least_);
-      leads_.clear();
+      lead_count_ = 0;
     }
     least_ = std::min(least_, least);
     collect(scores, first, count);
@@ -93,8 +94,8 @@ class Pursuit {
       const int i = word * kWordBits + __builtin_ctzll(marks[word]);
       marks[word] &= marks[word] - 1;
       marked_words &= marked_words - (marks[word] == 0 ? 1 : 0);
-      if (std::ssize(leads_) < most_leads_) {
-        leads_.push_back({scores[i], static_cast<uint32_t>(first + i), 1, kFloatInfinity});
+      if (lead_count_ < std::ssize(room_)) {
+        room_[lead_count_++] = {scores[i], static_cast<uint32_t>(first + i), 1, kFloatInfinity};
       } else {
         floor_ = std::min(floor_, scores[i]);
       }
@@ -105,8 +106,8 @@ class Pursuit {
   float bar_ = 0;
   float least_ = 0;
   float floor_ = 0;
-  int64_t most_leads_ = 0;
-  std::vector<Lead> leads_;
+  std::span<Lead> room_;
+  int lead_count_ = 0;
 };
 
 template <class Value>
@@ -118,6 +119,9 @@ class BlockSieve {
         problem_(problem),
         code_bytes_(round_up(assignment.rows.values.width, kWordBytes)),
         centre_count_(round_up(assignment.centres.live_in(problem), kernel.panel_rows)),
+        // Past this many leads, the search engine's float32 tiles are quicker than measuring.
+        most_leads_(std::min(64 + centre_count_ / 8, centre_count_)),
+        leads_(std::make_unique_for_overwrite<Lead[]>(kBlockRows * most_leads_)),
         referee_(assignment, problem) {
     const Scoring* scorings = assignment.centres.scorings + assignment.centres.place(problem, 0);
     biases_.resize(centre_count_);
@@ -148,14 +152,12 @@ class BlockSieve {
   }
 
   void start(int64_t first, int count) {
-    // Past this many leads, the search engine's float32 tiles are quicker than measuring.
-    const int64_t most_leads = 64 + centre_count_ / 8;
     for (int i = 0; i < count; ++i) {
       const int64_t row = rows_[i] = assignment_.row_at(problem_, first + i);
       codes_[i] = code_of(row);
       pursuits_[i].start(terms_of(row), assignment_.rows.values.width,
                          assignment_.gaps[assignment_.rows.number(problem_, row)].upper,
-                         most_leads);
+                         {&leads_[i * most_leads_], static_cast<std::size_t>(most_leads_)});
     }
     std::fill(codes_.begin() + count, codes_.end(), codes_[0]);
   }
@@ -209,6 +211,8 @@ class BlockSieve {
   int64_t problem_;
   int64_t code_bytes_;
   int64_t centre_count_;
+  int64_t most_leads_;
+  std::unique_ptr<Lead[]> leads_;
   Referee<Value> referee_;
   std::vector<float> biases_;
   std::vector<float> scales_;
