@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import nearmost as nm
+import numpy as np
 from timing import median_seconds
 from workloads import DATASETS, QUERIES, made_on_gpu
 
@@ -116,7 +117,14 @@ def on_workers(count: int, rows: int) -> Iterator[tuple[str, float]]:
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with Client(n_workers=count, **options) as client, nm.using(threads=1):
         data, queries = DATASETS["embed"](rows)
-        spread = client.persist(da.from_array(data, (-(-rows // count), -1), name=False))
+        addresses = client.scheduler_info()["workers"]
+        parts = zip(np.array_split(data, count), addresses, strict=True)
+        spread = da.concatenate(
+            [
+                da.from_delayed(client.scatter(part, workers=it), part.shape, "f4")
+                for part, it in parts
+            ]
+        )
         index = nd.ShardedIndex(spread, device="cpu")
         yield "knn", seconds(partial(nd.knn, spread, queries[:2000], device="cpu"))
         yield "index", seconds(partial(index.search, queries[:2000]))
@@ -131,15 +139,17 @@ def workers(device: str) -> None:
 
 
 GROWN = """
-import resource, time, numpy as np, nearmost as nm, nearmost.dask as nd, dask.array as da
+import time, numpy as np, nearmost as nm, nearmost.dask as nd, dask.array as da
 rows = np.random.default_rng(0).random(({rows}, 128), "f4")
 spread = da.from_array(rows, (50_000, -1), name=False)
 nm.set_default_device("{device}")
 memory = nm.device("{device}").memory
 memory.limit = {limit}
-before, start = resource.getrusage(0).ru_maxrss, time.perf_counter()
+def resident(fact):
+    return int(open("/proc/self/status").read().split(fact)[1].split()[0])
+before, start = resident("VmRSS:"), time.perf_counter()
 {job}
-more = (resource.getrusage(0).ru_maxrss - before) / 1e3
+more = (resident("VmHWM:") - before) / 1e3
 print(f"{{time.perf_counter() - start:.2f}} s, pool {{memory.stats().peak / 1e6:.0f}} MB,",
       f"process +{{more:.0f}} MB")
 """

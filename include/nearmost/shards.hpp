@@ -22,6 +22,9 @@ class KMeansShard {
   /// Returns its reply to a step. Any thread may call it.
   std::string take(std::string_view step);
 
+  /// Writes what a fit would hold for its rows, given the last step that the fit asked for.
+  void label(std::string_view last_step, const OutputView& labels, const OutputView& distances);
+
   /// One reply for several, which are in the order of their shards' rows. Replies that were joined
   /// can be joined again.
   static std::string join(std::span<const std::string_view> replies);
@@ -35,7 +38,7 @@ class KMeansShard {
 using AskAllShards = std::function<std::string(const std::string& step)>;
 
 /// As `kmeans` on the shards' rows, which together have this shape and type. The options have no
-/// `weights` or `max_samples`, and the fit has no `labels` or `distances`.
+/// `weights` or `max_samples`, and the fit leaves `labels` and `distances` to the shards.
 KMeansFit kmeans_over_shards(const Shape& shape, DType dtype, std::int64_t k,
                              const AskAllShards& ask, const KMeansOptions& options = {});
 

@@ -51,6 +51,16 @@ void bind_shards(nb::module_& module) {
            [](KMeansShard& self, const nb::bytes& step) {
              return bytes_from([&, text = text_of(step)] { return self.take(text); });
            })
+      .def("label",
+           [](KMeansShard& self, const nb::bytes& step, const View& labels, const View& distances) {
+             const auto written = [](const ArrayView& array) {
+               return OutputView(const_cast<void*>(array.data), array.dtype, array.shape,
+                                 array.strides, array.memory);
+             };
+             const std::string_view text = text_of(step);
+             const ReleaseGil release;
+             self.label(text, written(labels.array), written(distances.array));
+           })
       .def_static("join", [](const std::vector<nb::bytes>& replies) {
         std::vector<std::string_view> texts(replies.size());
         std::transform(replies.begin(), replies.end(), texts.begin(), text_of);

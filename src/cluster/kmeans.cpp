@@ -20,10 +20,10 @@ class Rows {
     const Input data = request.data();
     const int64_t count = data.matrix.count;
     if (request.problems() == 1 && !call.fits(bytes_to_cluster(call, data))) {
-      shard_.emplace(call, data, request.weights(), results);
+      shard_.emplace(call, data, request.weights());
       population_ = std::make_unique<Scattered>(
           call, data.matrix, request.metric(), path, request.first_problem(),
-          [this](const ShardStep& step) { return shard_->take(step); });
+          [this, results](const ShardStep& step) { return shard_->take(step, results); });
     } else if (results) {
       population_ = std::make_unique<Present>(
           call, request.load(call), path,

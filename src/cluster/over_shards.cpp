@@ -22,21 +22,29 @@ struct KMeansShard::State {
   std::optional<Call> call{};
   std::optional<ShardRows> shard{};
 
-  Reply take_on(Backend& backend, const ShardStep& step) {
-    if (!shard || &call->backend() != &backend) {
-      shard.reset();
-      call.emplace(backend, options, 0);
-      shard.emplace(*call, rows, weights);
-    }
-    try {
-      Reply reply = shard->take(step);
-      call->end_claim();
-      return reply;
-    } catch (...) {
-      shard.reset();
-      call.reset();
-      throw;
-    }
+  /// Runs `work` with the call and the shard, on the device that was asked for.
+  template <class Work>
+  auto run(const Work& work) {
+    const std::lock_guard lock(mutex);
+    const auto run_on = [&](Backend& backend, const std::string& /*fallback*/) {
+      try {
+        if (!shard || &call->backend() != &backend) {
+          shard.reset();
+          shard.emplace(call.emplace(backend, options, 0), rows, weights);
+        }
+        auto result = work(*call, *shard);
+        call->end_claim();
+        return result;
+      } catch (...) {
+        shard.reset();
+        call.reset();
+        throw;
+      }
+    };
+    const Cost cost = assignment_cost_of(rows.matrix, k, kExpectedIterations);
+    if (Backend* named = backend_asked_for(options, rows.memory))
+      return run_on(able_to_take(*named, cost), "");
+    return with_fallback(options, call ? call->backend() : quickest_for(cost, rows.memory), run_on);
   }
 };
 
@@ -54,16 +62,27 @@ KMeansShard::KMeansShard(const ArrayView& rows, const std::optional<ArrayView>& 
 }
 
 std::string KMeansShard::take(std::string_view step) {
-  State& state = *state_;
-  const ShardStep asked = unpack<ShardStep>(step);
-  const std::lock_guard lock(state.mutex);
-  const Cost cost = assignment_cost_of(state.rows.matrix, state.k, kExpectedIterations);
-  if (Backend* named = backend_asked_for(state.options, state.rows.memory))
-    return pack(state.take_on(able_to_take(*named, cost), asked));
-  Backend& chosen = state.call ? state.call->backend() : quickest_for(cost, state.rows.memory);
-  return pack(with_fallback(state.options, chosen, [&](Backend& backend, const std::string&) {
-    return state.take_on(backend, asked);
-  }));
+  const auto asked = unpack<ShardStep>(step);
+  return pack(state_->run([&](Call& /*call*/, ShardRows& shard) { return shard.take(asked); }));
+}
+
+void KMeansShard::label(std::string_view last_step, const OutputView& labels,
+                        const OutputView& distances) {
+  const auto asked = unpack<ShardStep>(last_step);
+  if (asked.terms.kind != ShardStep::Kind::conclude)
+    throw ValueError("last_step is not the last step of a fit; pass that one");
+  if (!input_of("labels", labels).is_dense() || !input_of("distances", distances).is_dense())
+    throw ValueError("labels or distances has gaps between its elements; pass dense arrays");
+  const Matrix& rows = state_->rows.matrix;
+  state_->run([&](Call& call, ShardRows& shard) {
+    Output all_labels(call, {rows.count}, DType::int64, labels.memory, labels);
+    Output all_distances(call, {rows.count}, result_type(rows.dtype), distances.memory, distances);
+    shard.take(asked, RowResults{all_labels, all_distances, 0});
+    all_labels.deliver();
+    all_distances.deliver();
+    call.queue().wait();
+    return true;
+  });
 }
 
 std::string KMeansShard::join(std::span<const std::string_view> replies) {

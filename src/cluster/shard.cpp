@@ -13,13 +13,11 @@ namespace nearmost {
 
 static_assert(kPieceStep % kRunRows == 0);
 
-ShardRows::ShardRows(Call& call, const Input& rows, const std::optional<Input>& weights,
-                     std::optional<RowResults> results)
+ShardRows::ShardRows(Call& call, const Input& rows, const std::optional<Input>& weights)
     : call_(call),
       input_(rows),
       rows_(reach(call, rows, stored_as(rows.matrix.dtype),
-                  Present::bytes_per_row(call, rows.matrix.width))),
-      results_(std::move(results)) {
+                  Present::bytes_per_row(call, rows.matrix.width))) {
   if (!weights) return;
   Call host(call, backend_of(Memory::host()));
   const bool is_dense = is_readable(host, *weights, DType::float64) && weights->is_dense();
@@ -27,7 +25,7 @@ ShardRows::ShardRows(Call& call, const Input& rows, const std::optional<Input>& 
                       : copy_anywhere(host, *weights, DType::float64, 0, Use::kept);
 }
 
-Reply ShardRows::take(const ShardStep& step) {
+Reply ShardRows::take(const ShardStep& step, const std::optional<RowResults>& results) {
   Reply reply;
   const int64_t count = rows_.matrix.count;
   if (count == 0) return reply;
@@ -64,7 +62,7 @@ Reply ShardRows::take(const ShardStep& step) {
       draw(step, reply);
       break;
     case ShardStep::Kind::conclude:
-      conclude(step, reply);
+      conclude(step, results, reply);
   }
   // Whoever asked counts them, also if it shares this call.
   reply.terms.rows_measured = std::exchange(call_.stats().rows_measured, measured) - measured;
@@ -128,8 +126,7 @@ std::unique_ptr<ShardRows::Piece> ShardRows::piece_of(const ShardStep& step, con
   }
   const auto labels = call_.allocate<int64_t>(rows.count, Use::scratch);
   const Buffer distances =
-      results_ ? call_.queue().allocate(rows.count * size_of(data.centre_type()), Use::scratch)
-               : nullptr;
+      call_.queue().allocate(rows.count * size_of(data.centre_type()), Use::scratch);
   return std::unique_ptr<Piece>(
       new Piece{{first, rows.count},
                 labels,
@@ -244,7 +241,8 @@ void ShardRows::draw(const ShardStep& step, Reply& reply) {
   fetch(reply);
 }
 
-void ShardRows::conclude(const ShardStep& step, Reply& reply) {
+void ShardRows::conclude(const ShardStep& step, const std::optional<RowResults>& results,
+                         Reply& reply) {
   const Matrix& rows = rows_.matrix;
   const int64_t size = size_of(result_type(rows.dtype));
   const int64_t k = std::ssize(step.pricing.centres) / rows.width / size;
@@ -255,11 +253,11 @@ void ShardRows::conclude(const ShardStep& step, Reply& reply) {
     piece.rows.conclude(centres_of(step.pricing.centres, piece),
                         {step.terms.squares_distances, reinterpret_cast<uint64_t*>(counts.get())});
     note_totals(piece, reply);
-    if (!results_) return;
+    if (!results) return;
     const auto [first, count] = piece.place;
-    call_.queue().copy(results_->labels.part(results_->first + first, count), piece.labels.get(),
+    call_.queue().copy(results->labels.part(results->first + first, count), piece.labels.get(),
                        count * int64_t{sizeof(int64_t)});
-    call_.queue().copy(results_->distances.part(results_->first + first, count),
+    call_.queue().copy(results->distances.part(results->first + first, count),
                        piece.distances.get(), count * size);
   });
   reply.sums = call_.download(counts.get(), k);

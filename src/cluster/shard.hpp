@@ -23,10 +23,9 @@ struct RowResults {
 class ShardRows {
  public:
   /// Its rows' numbers start at `rows.first_row`. `weights` is a column.
-  ShardRows(Call& call, const Input& rows, const std::optional<Input>& weights,
-            std::optional<RowResults> results = std::nullopt);
+  ShardRows(Call& call, const Input& rows, const std::optional<Input>& weights);
 
-  Reply take(const ShardStep& step);
+  Reply take(const ShardStep& step, const std::optional<RowResults>& results = std::nullopt);
 
  private:
   /// Rows on the device, and the versions of their labels and sums.
@@ -46,7 +45,7 @@ class ShardRows {
   void tally(const ShardStep& step, Reply& reply);
   void price(const ShardStep& step);
   void draw(const ShardStep& step, Reply& reply);
-  void conclude(const ShardStep& step, Reply& reply);
+  void conclude(const ShardStep& step, const std::optional<RowResults>& results, Reply& reply);
 
   void for_each(const ShardStep& step, const VisitPiece& visit);
   std::unique_ptr<Piece> piece_of(const ShardStep& step, const Matrix& rows, int64_t first);
@@ -59,7 +58,6 @@ class ShardRows {
   Input input_;
   Resident rows_;
   Resident weights_;  ///< dense float64 on the host, if there are any
-  std::optional<RowResults> results_;
   std::unique_ptr<Piece> held_;
   std::optional<OwnedSums> sums_;
 

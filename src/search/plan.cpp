@@ -15,7 +15,8 @@ namespace {
 // Costs, in the time that measuring takes for one column of one pair.
 constexpr double kPairCost = 32;       // of measuring a pair, besides its columns
 constexpr double kSurvivorCost = 128;  // of listing and ranking a survivor
-constexpr double kSieveSpeedUp = 32;   // of an int8 product over measuring
+constexpr double kCpuSurvivorCost = 36;
+constexpr double kSieveSpeedUp = 32;  // of an int8 product over measuring
 
 constexpr int64_t kEntryBytes = sizeof(Survivor) + sizeof(uint32_t) + sizeof(Neighbor);
 
@@ -37,6 +38,8 @@ double slowdown_of(Path path) {
   return path == Path::sieve ? 1.0 / 32 : (path == Path::direct ? 1 : 16);
 }
 
+bool is_cpu(const Traits& traits) { return traits.most_breadth == 1; }
+
 bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) {
   constexpr double kMeasuredPerNeighbor = 5;
   constexpr double kListedPerNeighbor = 8;
@@ -44,8 +47,9 @@ bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) 
   const auto needed = static_cast<double>(problem.needed());
   const double pair = static_cast<double>(problem.width) + kPairCost;
   const double listed = std::min(rows, 2 * kTileRows + kListedPerNeighbor * needed);
-  const double sieving =
-      rows * pair / kSieveSpeedUp + listed * kSurvivorCost + kMeasuredPerNeighbor * needed * pair;
+  const double sieving = rows * pair / kSieveSpeedUp +
+                         listed * (is_cpu(traits) ? kCpuSurvivorCost : kSurvivorCost) +
+                         kMeasuredPerNeighbor * needed * pair;
   const double measuring_all =
       rows * pair + std::min(rows, kListedPerNeighbor * needed) * kSurvivorCost;
   const double encoding = must_encode ? static_cast<double>(traits.encode_cost) * rows * pair : 0;
@@ -70,9 +74,8 @@ bool tree_pays(const Problem& problem, const Traits& traits) {
   // In the time that the sieve takes for one pair.
   constexpr double kBuildingRow = 500;
   constexpr double kSievingQuery = 12'000;
-  const bool is_cpu = traits.most_breadth == 1;
   const auto rows = static_cast<double>(problem.rows);
-  return is_cpu && cpu::Tree::can_take(problem.metric, problem.width) &&
+  return is_cpu(traits) && cpu::Tree::can_take(problem.metric, problem.width) &&
          rows >= kLeastRows * std::pow(kGrowth, problem.width) &&
          static_cast<double>(problem.queries) * (rows + kSievingQuery) > kBuildingRow * rows;
 }

@@ -106,5 +106,49 @@ TEST_P(KMeans, ReseedsEmptyClustersAndSearchesCrowdedRows) {
   EXPECT_GT(fit.stats.direct_queries, 0);
 }
 
+TEST(KMeansShards, GiveOneMachinesFitAlsoWhenUsedAgainOrMadeAnew) {
+  const Rows data = normal_rows(3000, 20, 5);
+  const auto shard_of = [&](int64_t first, int64_t end) {
+    return KMeansShard(ArrayView(data[first], {end - first, data.width}), {}, first, 7, "cpu");
+  };
+  KMeansShard kept = shard_of(0, 1111);
+  std::string last_step;
+  const auto ask = [&](const std::string& step) {
+    last_step = step;
+    const std::string replies[] = {kept.take(step), shard_of(1111, 3000).take(step)};
+    return KMeansShard::join(std::vector<std::string_view>{replies[0], replies[1]});
+  };
+  for (const uint64_t seed : {0, 1}) {
+    const KMeansOptions options{.max_iter = 6, .seed = seed, .call = {.device = "cpu"}};
+    const KMeansFit fit = kmeans_over_shards({3000, 20}, DType::float32, 7, ask, options);
+    const KMeansFit expected = kmeans(data.view(), 7, options);
+    EXPECT_TRUE(std::ranges::equal(fit.centers.values<float>(), expected.centers.values<float>()));
+
+    std::vector<int64_t> labels(1111);
+    std::vector<float> distances(1111);
+    kept.label(last_step, {labels.data(), DType::int64, {1111}}, {distances.data(), {1111}});
+    EXPECT_TRUE(std::ranges::equal(labels, expected.labels.values<int64_t>().first(1111)));
+  }
+  EXPECT_THROW(kept.take(last_step.substr(1)), ValueError);
+}
+
+TEST(Streaming, GivesTheResidentBitsUnderALimit) {
+  const Rows data = normal_rows(20'000, 128, 6);
+  const Rows queries = normal_rows(40, 128, 7);
+  const CallOptions on_cpu{.device = "cpu"};
+  const auto answers = [&] {
+    return std::array{knn(data.view(), queries.view(), 5, {.call = on_cpu}).ids,
+                      ExactIndex(data.view(), {.call = on_cpu}).search(queries.view(), 5).ids,
+                      kmeans(data.view(), 4, {.max_iter = 2, .call = on_cpu}).labels};
+  };
+  const auto expected = answers();
+  DeviceMemory memory("cpu");
+  memory.set_limit(memory.stats().in_use + (2 << 20));
+  const auto streamed = answers();
+  memory.set_limit(std::nullopt);
+  for (std::size_t i = 0; i < expected.size(); ++i)
+    EXPECT_TRUE(std::ranges::equal(streamed[i].values<int64_t>(), expected[i].values<int64_t>()));
+}
+
 }  // namespace
 }  // namespace nearmost::test

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-import nearmost as nm
 from nearmost import _core
 from nearmost._arguments import integer
 from nearmost._call import Call, ProgressLike, Stats
@@ -58,8 +57,11 @@ def kmeans(
     chunks = chunks_of("data", data)
     shards = _shards_of(cluster, chunks, weights, k, name_of(device))
 
+    sent: Task = None
+
     def run(over: list[Task], rows: int, start: Any, iterations: int) -> tuple[Any, ...]:
         def ask(step: bytes) -> bytes:
+            nonlocal sent
             sent = shared(step)
             replies = [task(_take, shard, sent) for shard in over]
             return cluster.fetch([tree(_join, replies)])[0]  # type: ignore[no-any-return]
@@ -85,8 +87,7 @@ def kmeans(
         )
         centers, counts, inertia, *_ = run(shards, rows, trained, 0)
 
-    sent = shared(centers)
-    nearest = cluster.keep([task(_nearest, shard, sent, metric) for shard in shards])
+    nearest = cluster.keep([task(_label, shard, sent, centers.dtype) for shard in shards])
     distances, labels = (
         stacked([task(getitem, each, place) for each in nearest], chunks.lengths, [], dtype)
         for place, dtype in enumerate((centers.dtype, np.int64))
@@ -164,9 +165,10 @@ def _join(replies: list[bytes]) -> bytes:
     return _core.KMeansShard.join(replies)
 
 
-def _nearest(shard: _Shard, centers: Any, metric: str) -> tuple[Any, ...]:
-    found = nm.knn(centers, shard.rows, 1, metric=metric, device=shard.device or None)
-    return tuple(on_host(each)[:, 0] for each in found)
+def _label(shard: _Shard, last_step: bytes, dtype: Any) -> list[Any]:
+    distances, labels = np.empty(len(shard.rows), dtype), np.empty(len(shard.rows), np.int64)
+    shard.core.label(last_step, _core.View(labels, "labels"), _core.View(distances, "distances"))
+    return [distances, labels]
 
 
 def _predict(fit: KMeansFit, rows: Any, first: int, device: DeviceLike) -> Any:

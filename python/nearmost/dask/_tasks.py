@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
+from uuid import uuid4
 
 import dask
 from dask.callbacks import Callback as LocalCallback
@@ -20,8 +21,9 @@ _BRANCHES = 8
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Task:
-    name = f"nearmost-{function.__name__.strip('_')}"
-    return dask.delayed(_on_worker, name=name, pure=False)(function, *arguments)
+    # The scheduler learns how long tasks take by the start of their keys.
+    key = f"nearmost_{function.__name__.strip('_')}-{uuid4().hex}"
+    return dask.delayed(_on_worker)(function, *arguments, dask_key_name=key)
 
 
 def shared(value: Any) -> Task:
