@@ -116,7 +116,7 @@ def on_workers(count: int, rows: int) -> Iterator[tuple[str, float]]:
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with Client(n_workers=count, **options) as client, nm.using(threads=1):
-        data, queries = DATASETS["embed"](rows)
+        data, queries = DATASETS["rootsift"](rows)
         addresses = client.scheduler_info()["workers"]
         parts = zip(np.array_split(data, count), addresses, strict=True)
         spread = da.concatenate(
@@ -128,12 +128,12 @@ def on_workers(count: int, rows: int) -> Iterator[tuple[str, float]]:
         index = nd.ShardedIndex(spread, device="cpu")
         yield "knn", seconds(partial(nd.knn, spread, queries[:2000], device="cpu"))
         yield "index", seconds(partial(index.search, queries[:2000]))
-        settings = {"init": data[:256], "max_iter": 20, "tol": 0, "device": "cpu"}
-        yield "kmeans", seconds(partial(nd.kmeans, spread, 256, **settings))
+        settings = {"init": data[:1024], "max_iter": 20, "tol": 0, "device": "cpu"}
+        yield "kmeans", seconds(partial(nd.kmeans, spread, 1024, **settings))
 
 
 def workers(device: str) -> None:
-    one, two = (dict(on_workers(count, 200_000)) for count in (1, 2))
+    one, two = (dict(on_workers(count, 1_000_000)) for count in (1, 2))
     for name, time in one.items():
         print(f"{name}: {time:.2f} s on one, {two[name]:.2f} on two: {time / two[name]:.2f} times")
 

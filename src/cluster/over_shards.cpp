@@ -86,8 +86,8 @@ void KMeansShard::label(std::string_view last_step, const OutputView& labels,
 }
 
 std::string KMeansShard::join(std::span<const std::string_view> replies) {
-  Reply all;
-  for (const std::string_view reply : replies) all.join(unpack<Reply>(reply));
+  Reply all = replies.empty() ? Reply() : unpack<Reply>(replies.front());
+  for (std::size_t i = 1; i < replies.size(); ++i) all.join(unpack<Reply>(replies[i]));
   return pack(all);
 }
 

@@ -35,7 +35,11 @@ std::span<const std::byte> bytes_in(const Field& field) {
 /// Each field is its length and then its bytes.
 template <class Message>
 std::string packed(const Message& message) {
+  std::size_t size = 0;
+  for_each_field(message,
+                 [&](const auto& field) { size += sizeof(uint64_t) + bytes_in(field).size(); });
   std::string bytes;
+  bytes.reserve(size);
   const auto append = [&](std::span<const std::byte> some) {
     bytes.append(reinterpret_cast<const char*>(some.data()), some.size());
   };

@@ -64,7 +64,9 @@ def kmeans(
             nonlocal sent
             sent = shared(step)
             replies = [task(_take, shard, sent) for shard in over]
-            return cluster.fetch([tree(_join, replies)])[0]  # type: ignore[no-any-return]
+            # The tree's root is here, which spares each step a round of the scheduler's.
+            halves = replies[: len(replies) // 2], replies[len(replies) // 2 :]
+            return _join(cluster.fetch([tree(_join, half) for half in halves if half]))
 
         call = Call({"init": None if isinstance(start, str) else on_host(start)})
         shape, dtype = (rows, chunks.array.shape[1]), chunks.array.dtype.name
