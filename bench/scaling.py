@@ -126,9 +126,9 @@ def on_workers(count: int, rows: int) -> Iterator[tuple[str, float]]:
             ]
         )
         index = nd.ShardedIndex(spread, device="cpu")
-        yield "knn", seconds(partial(nd.knn, spread, queries[:2000], device="cpu"))
-        yield "index", seconds(partial(index.search, queries[:2000]))
-        settings = {"init": data[:1024], "max_iter": 20, "tol": 0, "device": "cpu"}
+        yield "knn", seconds(partial(nd.knn, spread, queries[:5000], device="cpu"))
+        yield "index", seconds(partial(index.search, queries[:5000]))
+        settings = {"init": data[:1024], "max_iter": 10, "tol": 0, "device": "cpu"}
         yield "kmeans", seconds(partial(nd.kmeans, spread, 1024, **settings))
 
 
