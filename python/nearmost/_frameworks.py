@@ -15,6 +15,13 @@ _DLPACK_CUDA = (2, 13)  # plain and managed
 _DLPACK_DEFAULT_STREAM = 1
 _LARGEST_EXACT_INTEGER = 2**53
 _RESULT_TYPES = ("float16", "float32", "float64", "int8", "uint8", "int64")
+_FOR_VECTORS = "pass real numbers, such as float32"
+_ADVICE = dict.fromkeys(
+    ("ids", "allow", "exclude"),
+    "pass integers; to name rows by text, keep an array of names and take names[result.ids]",
+) | dict.fromkeys(
+    ("groups", "group"), "pass integers, such as those of np.unique(names, return_inverse=True)"
+)
 
 
 class NumPy:
@@ -33,7 +40,7 @@ class NumPy:
         dtype = array.dtype
         if dtype.kind not in "fiub" or dtype.itemsize > 8:
             if dtype.name != "bfloat16":
-                raise TypeError(f"{name} holds {dtype.name}; pass real numbers, such as float32")
+                raise TypeError(f"{name} holds {dtype.name}; {_ADVICE.get(name, _FOR_VECTORS)}")
             return View(np.require(array.view(np.uint16), requirements="A"), name, bfloat16=True)
         if not (dtype.isnative and array.flags.aligned):
             array = array.astype(dtype.newbyteorder("="))

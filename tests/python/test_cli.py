@@ -110,7 +110,7 @@ def test_a_bad_file_is_one_line_and_loses_nothing(run, tmp_path, content, text):
         ("search data.npy queries.npy --metric taxi", 1, "metric 'taxi' is unknown"),
         ("search data.npy queries.npy -o hits.txt", 2, "ends in none of .csv, .parquet"),
         ("search data.npy queries.npy -k 0", 2, "-k"),
-        ("search data.npy", 2, "Missing argument"),
+        ("search", 2, "Missing argument"),
     ],
 )
 def test_errors_have_their_exit_status(run, line, status, text):
@@ -325,3 +325,39 @@ def test_bench_times_every_device_and_draws_it(run, tmp_path):
     timed = [each for each in nm.devices() if "software" not in each.features]
     assert done.stdout.count("agree") == 4 * len(timed)
     assert "$x^$.npy: 1,500 x 6 float64" in (tmp_path / "speed.svg").read_text()
+
+
+@pytest.mark.parametrize("source", ["data.npy", "data.index"])
+def test_with_no_queries_each_row_is_searched_among_the_others(run, tmp_path, source):
+    run("index data.npy -o data.index --device cpu")
+    assert run(f"search {source} -k 3 -o hits.npz --device cpu").returncode == 0
+    distances = np.linalg.norm(ROWS[:, None].astype(float) - ROWS, axis=2)
+    np.fill_diagonal(distances, np.inf)
+    with np.load(tmp_path / "hits.npz") as hits:
+        np.testing.assert_array_equal(hits["ids"], distances.argsort(kind="stable")[:, :3])
+        np.testing.assert_array_equal(hits["queries"], np.arange(50))
+
+
+def test_a_radius_lists_near_duplicates_by_name(run, tmp_path):
+    (tmp_path / "shops.csv").write_text("name,x,y\na,0,0\nb,9,9\nc,0,1\nd,0,3\n")
+    line = "search shops.csv --id-column name --radius 2 --device cpu"
+    done = run(line)
+    assert done.stdout.split()[1:] == ["a,1,c,1.0", "c,1,a,1.0", "c,2,d,2.0", "d,1,c,2.0"]
+    assert "4 found within 2" in done.stderr
+    run(f"{line} -k 1 -o hits.npz")
+    with np.load(tmp_path / "hits.npz") as hits:
+        assert (hits["offsets"].tolist(), hits["ids"].tolist()) == ([0, 1, 1, 2, 3], list("cac"))
+    assert run("search data.npy queries.npy --radius -1").stdout == "query,rank,id,distance\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "text"),
+    [
+        ("--radius 1 -o truth.ivecs", "write .csv"),
+        ("--radius 1 --recall 0.9", "leave out --truth and --recall"),
+        ("--query-columns x", "there are no queries; leave out --query-columns"),
+        ("--columns x", "is not a table; leave out --columns"),
+    ],
+)
+def test_options_that_do_not_fit_a_radius_or_no_queries_are_refused(run, options, text):
+    assert_refused(run(f"search data.npy {options}"), text)

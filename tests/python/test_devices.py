@@ -92,7 +92,8 @@ def test_an_array_comes_back_as_it_went(device, rng, dtype, shape):
 
 def test_calls_on_arrays_stay_on_their_device(device):
     rows = nm.asarray(ROWS, device=device)
-    result = nm.ExactIndex(rows).search(rows, 3)
+    with nm.using("cpu"):  # where host arrays run
+        result = nm.ExactIndex(rows).search(rows, 3)
     assert (type(result.ids), result.ids.device, result.stats.device) == (nm.Array, device, device)
     assert result.stats.upload_seconds == 0
     assert_exact(result, ROWS, ROWS)

@@ -60,3 +60,8 @@ def test_bad_input_is_explained(device, arguments, error, text):
 def test_an_index_stays_on_its_device(gpu):
     with pytest.raises(ValueError, match=f"the index is on {gpu}"):
         nm.ExactIndex(ROWS, device=gpu).search(ROWS, device="cpu")
+
+
+def test_text_ids_are_refused_with_a_way_to_keep_them():
+    with pytest.raises(TypeError, match=r"ids holds str.*names\[result.ids\]"):
+        nm.ExactIndex(np.eye(2), ["a", "b"])

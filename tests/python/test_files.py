@@ -190,6 +190,8 @@ def test_a_mapped_index_is_updated_in_memory(small, file):
     assert file.read_bytes() == small
 
 
-def test_a_mapped_file_stays_on_the_cpu(small, file, gpu):
-    with pytest.raises(ValueError, match="searched on the CPU"):
-        nm.load(file, mmap=True, device=gpu)
+def test_a_mapped_file_is_searched_on_a_gpu(small, file, gpu):
+    there, here = nm.load(file, mmap=True, device=gpu), nm.load(file, device="cpu")
+    result = there.within(np.ones(17), np.inf)
+    assert result.stats.device == gpu
+    np.testing.assert_array_equal(result.ids, here.within(np.ones(17), np.inf).ids)

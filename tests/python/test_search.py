@@ -109,7 +109,7 @@ def test_queries_that_overflow_the_sieve_take_the_direct_path(device, rng):
 
 @pytest.mark.large
 def test_a_sieve_that_does_not_pay_is_dropped_for_later_batches(device, rng):
-    data = np.repeat(normal(rng, 6, 4) * 1e5, 8000, axis=0) + normal(rng, 48_000, 4)
+    data = np.repeat(normal(rng, 6, 12) * 1e5, 8000, axis=0) + normal(rng, 48_000, 12)
     result = nm.knn(data, data, 3, device=device, path="sieve")
     assert (result.stats.path, result.stats.direct_queries) == ("direct", len(data))
     assert_exact([part[::200] for part in result], data, data[::200])

@@ -19,6 +19,7 @@ _UsageError: Any = typer.BadParameter.__base__
 _EXAMPLES: dict[Callable[..., None], list[str]] = {
     search: [
         "search data.npy queries.npy -k 5 --metric cosine -o hits.csv",
+        "search embeddings.npy --metric cosine --radius 0.05 -o duplicates.csv",
         "search items.csv asked.csv --id-column sku --columns x,y,z",
         "search sift.hdf5 sift.hdf5 --truth sift.hdf5",
         "search base.fvecs query.fvecs -k 100 -o truth.ivecs",

@@ -54,6 +54,15 @@ class Hits:
     queries: Dataset
     distances: Values
     keys: Values
+    offsets: Values | None = None
+    """Where each query's hits start, if they are those within a radius. The arrays are flat."""
+
+    @property
+    def starts(self) -> Values:
+        """Of each query's hits in the flattened arrays, and their end."""
+        if self.offsets is not None:
+            return self.offsets
+        return np.arange(len(self.keys) + 1) * int(self.keys.shape[1])
 
 
 def check_ids_fit(searched: Searched, output: Path) -> None:
@@ -71,7 +80,8 @@ def write_hits(hits: Hits, file: Path | None) -> None:
         write_table(_table_of(hits), file)
     elif ending == ".npz":
         ids = hits.searched.ids_for(hits.keys)
-        write_npz({"ids": ids, "distances": hits.distances, "queries": hits.queries.ids}, file)
+        arrays = {"ids": ids, "distances": hits.distances, "offsets": hits.offsets}
+        write_npz(arrays | {"queries": hits.queries.ids}, file)
     elif ending in INT32_ENDINGS:
         _write_int32(hits, file)
     else:
@@ -79,14 +89,18 @@ def write_hits(hits: Hits, file: Path | None) -> None:
 
 
 def preview(hits: Hits) -> None:
-    count, k = hits.keys.shape
-    ids = hits.searched.ids_for(hits.keys[:_PREVIEW_QUERIES, :_PREVIEW_HITS])
+    starts = hits.starts
     typer.echo("query  nearest first: id (distance)")
-    for query, found, distances in zip(_query_ids(hits), ids, hits.distances, strict=False):
-        pairs = zip(found, distances, strict=False)
+    for query, start, end in zip(
+        _query_ids(hits)[:_PREVIEW_QUERIES], starts, starts[1:], strict=False
+    ):
+        shown = slice(start, min(end, start + _PREVIEW_HITS))
+        pairs = zip(
+            hits.searched.ids_for(hits.keys.flat[shown]), hits.distances.flat[shown], strict=True
+        )
         cells = (f"{_shown(id)} ({distance:.5g})" for id, distance in pairs if id not in (-1, None))
         typer.echo(f"{_shown(query):>5}  {'  '.join(cells)}")
-    if count > _PREVIEW_QUERIES or k > _PREVIEW_HITS:
+    if len(starts) > _PREVIEW_QUERIES + 1 or (np.diff(starts) > _PREVIEW_HITS).any():
         typer.echo("  ...  Add -o hits.csv to keep them all.")
 
 
@@ -96,14 +110,14 @@ def _shown(id: object) -> str:
 
 
 def _query_ids(hits: Hits) -> Values:
-    return np.arange(len(hits.keys)) if hits.queries.ids is None else hits.queries.ids
+    return np.arange(len(hits.starts) - 1) if hits.queries.ids is None else hits.queries.ids
 
 
 def _table_of(hits: Hits) -> dict[str, Values]:
-    count, k = hits.keys.shape
+    counts = np.diff(hits.starts)
     return {
-        "query": np.repeat(_query_ids(hits), k),
-        "rank": np.tile(np.arange(1, k + 1), count),
+        "query": np.repeat(_query_ids(hits), counts),
+        "rank": np.arange(1, hits.keys.size + 1) - np.repeat(hits.starts[:-1], counts),
         "id": hits.searched.ids_for(hits.keys).ravel(),
         "distance": hits.distances.ravel(),
     }

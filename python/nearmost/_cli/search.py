@@ -27,14 +27,27 @@ from nearmost._progress import Callback, progress_bar
 from nearmost._readers.dataset import Dataset, Values
 from nearmost._readers.formats import is_index
 
+_K = 10
+
 
 def search(
     data: Annotated[
         Path,
         typer.Argument(help=f"An index of nearmost, hnswlib or FAISS, or rows: {options.FORMATS}"),
     ],
-    queries: Annotated[Path, typer.Argument(help="Rows, in any of those formats.")],
-    k: Annotated[int, typer.Option("-k", min=1, help="Neighbours for each query.")] = 10,
+    queries: Annotated[
+        Path | None,
+        typer.Argument(
+            help="Rows, in any of those formats. By default each row, among the others."
+        ),
+    ] = None,
+    k: Annotated[
+        int | None,
+        typer.Option("-k", min=1, help=f"Neighbours for each query: {_K}, or all within --radius."),
+    ] = None,
+    radius: Annotated[
+        float | None, typer.Option(help="Find only rows at most this far away, exactly.")
+    ] = None,
     metric: Annotated[
         str | None, typer.Option(help=f"{options.METRICS} By default the file's, or euclidean.")
     ] = None,
@@ -67,6 +80,13 @@ def search(
     """Find each query's nearest rows."""
     check_output("-o", output, HIT_ENDINGS, (data, queries, truth, ids))
     ending = output.suffix.lower() if output else ""
+    if radius is None:
+        k = k or _K
+    elif truth or recall is not None or ending in TRUTH_ENDINGS:
+        raise ValueError(
+            "--radius finds another number of rows for each query, exactly; leave out --truth "
+            "and --recall, and write .csv, .parquet or .npz"
+        )
     if ending in TRUTH_ENDINGS and recall is None and truth is None:
         recall = 1  # what is written as ground truth must be true
 
@@ -74,24 +94,32 @@ def search(
         choice = options.choice_of(columns, id_column, header)
         rows = None if is_index(data) else inputs.read_rows(data, choice, ids)
         own = options.choice_of(query_columns, query_id_column, query_header, "queries")
-        asked = inputs.read_queries(queries, own, choice, rows)
+        asked = inputs.read_queries(queries, own, choice, rows) if queries else None
+        if asked is None:
+            choice.refuse_unused(rows, data)
+            if unused := own.unused_by(None):
+                raise ValueError(f"there are no queries; leave out {own.spell(unused[0])}")
         known = read_truth(truth) if truth else None
         if rows is None:
             searched, summary = _index_to_search(data, metric, p, device, ids)
         else:
             formula = inputs.formula_for(metric, p, rows, known, asked)
             searched, summary = Searched(rows.vectors, rows.ids, *formula), rows.summary
+        asked = asked or _own_rows(searched)
         _check_width(searched, asked, summary)
         if output:
             check_ids_fit(searched, output)
-        if truth and known:
+        if truth and known and k:
             expected = true_keys(known.vectors, truth, searched, len(asked.vectors), k)
 
         with progress_bar("Searching", transient=True) as progress:
             start = time.perf_counter()
-            result = _search(searched, asked.vectors, k, recall, device, progress)
+            vectors = asked.vectors if queries else None
+            result = _search(searched, vectors, k, radius, recall, device, progress)
             seconds = time.perf_counter() - start
-        hits, count = Hits(searched, asked, *result), len(asked.vectors)
+        offsets = result.offsets if isinstance(result, nm.RangeResult) else None
+        hits = Hits(searched, asked, result.distances, result.ids, offsets)
+        count = len(asked.vectors)
         lines = [
             summary,
             asked.summary,
@@ -99,6 +127,8 @@ def search(
             f"on {result.stats.device} ({result.stats.variant}), {searched.metric}, in "
             f"{seconds:.3g} s: {count / seconds:,.0f} queries a second",
         ]
+        if radius is not None:
+            lines.append(f"{hits.keys.size:,} found within {radius:g}")
         if truth:
             lines.append(judge(hits, expected, truth))
         if ending in INT32_ENDINGS and searched.has_text_ids:
@@ -120,6 +150,12 @@ def _index_to_search(
     return Searched(index, labels, index.metric), summary
 
 
+def _own_rows(searched: Searched) -> Dataset:
+    rows, keys = searched.rows, searched.keys
+    vectors = rows if isinstance(rows, np.ndarray) else rows.get(keys)
+    return Dataset(vectors, searched.ids_for(keys), summary="each row is searched among the others")
+
+
 def _check_width(searched: Searched, queries: Dataset, summary: str) -> None:
     """The library would refuse it too, but cannot say which columns were taken."""
     rows = searched.rows
@@ -132,13 +168,18 @@ def _check_width(searched: Searched, queries: Dataset, summary: str) -> None:
 
 def _search(
     searched: Searched,
-    queries: Values,
-    k: int,
+    queries: Values | None,
+    k: int | None,
+    radius: float | None,
     recall: float | None,
     device: str | None,
     progress: Callback,
-) -> nm.SearchResult:
+) -> nm.SearchResult | nm.RangeResult:
     rows, metric, p = searched.rows, searched.metric, searched.p
+    if radius is not None or k is None:
+        if isinstance(rows, np.ndarray):
+            rows = nm.ExactIndex(rows, metric=metric, p=p, copy=False, device=device)
+        return rows.within(queries, radius, limit=k, progress=progress)
     if isinstance(rows, nm.GraphIndex):
         return rows.search(queries, k, recall=recall, progress=progress)
     if isinstance(rows, nm.ExactIndex):

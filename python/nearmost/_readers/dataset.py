@@ -74,7 +74,7 @@ class Choice:
             options.discard("id_column")
         return [option for option in sorted(options) if getattr(self, option) is not None]
 
-    def refuse_unused(self, dataset: Dataset, name: object) -> None:
+    def refuse_unused(self, dataset: Dataset | None, name: object) -> None:
         if unused := self.unused_by(dataset):
             options = " and ".join(map(self.spell, unused))
             raise ValueError(f"{name} is not a table; leave out {options}")
