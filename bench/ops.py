@@ -4,58 +4,19 @@ On a GPU the arrays are PyTorch tensors that are already there, and the peer is 
 """
 
 import argparse
-import importlib.util
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import nearmost as nm
 import numpy as np
-from timing import median_seconds
+from cases import Case, Site
 
 TINY_REPEATS = 1000
 
 
-class Case(NamedTuple):
-    name: str
-    ours: Callable[[], Any]
-    peers: dict[str, Callable[[], Any]]
-    bytes_moved: int = 0
-    repeats: int = 1
-
-
-class Cases:
+class Cases(Site):
     """The GPU's sizes, or smaller ones for the CPU."""
-
-    def __init__(self, device: str) -> None:
-        self.device = device
-        self.on_gpu = nm.device(device).backend != "cpu"
-        self.rng = np.random.default_rng(0)
-        self.torch: Any = (
-            importlib.import_module("torch") if importlib.util.find_spec("torch") else None
-        )
-
-    def normal(self, *shape: int) -> Any:
-        if self.on_gpu:
-            return self.torch.randn(shape, device=nm.device(self.device).name)
-        return self.rng.standard_normal(shape, np.float32)
-
-    def case(
-        self,
-        name: str,
-        ours: Callable[..., Any],
-        arrays: tuple[Any, ...],
-        moved: int = 0,
-        **peers: Callable[..., Any],
-    ) -> Case:
-        """Peers whose names start with "torch" get tensors, and the others run on the CPU only."""
-        runs: dict[str, Callable[[], Any]] = {}
-        for peer, run in peers.items():
-            if peer.startswith("torch") and self.torch:
-                runs[peer] = partial(run, *map(self.torch.as_tensor, arrays))
-            elif not peer.startswith("torch") and not self.on_gpu:
-                runs[peer] = partial(run, *arrays)
-        return Case(name, partial(ours, *arrays, device=self.device), runs, moved)
 
     def pairwise(self) -> Iterator[Case]:
         from scipy.spatial.distance import cdist
@@ -159,7 +120,7 @@ class Cases:
 
         tokens = self.normal(256, 512, 768)
         mask = (np.arange(512) < self.rng.integers(16, 513, (256, 1))).astype(np.int64)
-        arrays = tokens, self.torch.as_tensor(mask, device=tokens.device) if self.on_gpu else mask
+        arrays = tokens, self.placed(mask)
         case = self.case(
             "pool 256 x 512 x 768, normalised",
             partial(nm.pool, normalize=True),
@@ -250,11 +211,6 @@ class Cases:
             )
 
 
-def repeat(run: Callable[[], Any], times: int) -> None:
-    for _ in range(times):
-        run()
-
-
 def main() -> None:
     groups = ["pairwise", "matmul", "topk", "pool", "maps", "tiny"]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -268,15 +224,9 @@ def main() -> None:
     device = nm.device(options.device)
     print(f"{device.model}, {device.compute_units} compute units")
     for case in (case for group in options.groups for case in getattr(cases, group)()):
+        runs = {"nearmost": case.ours, **(case.peers if options.peers else {})}
         seconds = {
-            name: median_seconds(partial(repeat, run, case.repeats), cases.on_gpu, options.seconds)[
-                0
-            ]
-            / case.repeats
-            for name, run in {
-                "nearmost": case.ours,
-                **(case.peers if options.peers else {}),
-            }.items()
+            name: cases.seconds(run, case.repeats, options.seconds) for name, run in runs.items()
         }
         ours = seconds.pop("nearmost")
         line = f"{case.name:52}{ours * 1e3:10.4f} ms"

@@ -8,9 +8,9 @@ from typing import Any
 
 
 def median_seconds(run: Callable[[], Any], on_gpu: bool, budget: float) -> tuple[float, Any]:
-    """After a warm-up, repeats for `budget` seconds and at least three times."""
+    """After a warm-up, repeats for `budget` seconds, and three times if five budgets allow."""
     times: list[float] = []
-    while len(times) < 4 or sum(times[1:]) < budget:
+    while len(times) < 2 or sum(times[1:]) < budget * (5 if len(times) < 4 else 1):
         result = None  # frees its memory for the next
         start = time.perf_counter()
         result = run()

@@ -28,6 +28,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   nearmost_int8_tile(avx2 avx2 -mavx2)
   nearmost_int8_tile(avx_vnni avx2 -mavx2 -mavxvnni -DNEARMOST_DOT_INSTRUCTION)
   nearmost_int8_tile(avx512_vnni avx512_vnni -mavx512f -mavx512bw -mavx512vnni)
+  nearmost_int8_tile(amx amx -mavx512f -mavx512bw -mavx512vnni -mamx-tile -mamx-int8)
   # Highway's older targets would add build time for processors that the baseline already serves.
   target_compile_definitions(nearmost PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4)")
 else()

@@ -21,6 +21,7 @@
 #include "backends/rates.hpp"
 #include "backends/relinking.hpp"
 #include "backends/seeding.hpp"
+#include "backends/tree.hpp"
 #include "backends/walking.hpp"
 #include "core/matrix.hpp"
 #include "nearmost/array.hpp"
@@ -55,6 +56,9 @@ struct Traits {
   /// If not, float32 arithmetic may take numbers below the normal ones for 0, and misround
   /// quotients.
   bool has_exact_float32 = true;
+  int64_t widest_tree = 0;  ///< `plant` takes rows up to this wide
+  /// Listing and ranking a survivor costs as much as measuring this many columns.
+  double survivor_cost = 128;
 };
 
 struct Conversion {
@@ -178,6 +182,12 @@ class Queue {
   virtual void shortlist(const SegmentView& segment, const Batch& batch, bool all) = 0;
   /// Appends to `chosen`, which has room for them all, the rows that pass the direct test.
   virtual void scan(const SegmentView& segment, const Batch& batch, TileRange tiles) = 0;
+  /// Only for a back end whose traits have a `widest_tree`. The rows are finite.
+  virtual std::shared_ptr<const Tree> plant(const Matrix& /*rows*/) { return nullptr; }
+  /// Fills `chosen` with the rows that could be among each query's best. A query for which they are
+  /// too many overflows instead.
+  virtual void descend(const Tree& /*tree*/, const SegmentView& /*segment*/,
+                       const Batch& /*batch*/) {}
   /// Appends to `chosen` the rows whose entries could beat a query's worst.
   virtual void sift(const Batch& batch, const Sift& sift) = 0;
   /// Computes canonical distances, and appends to `found` the rows that beat a query's worst and

@@ -22,10 +22,12 @@ NEARMOST_SHARED constexpr bool is_euclidean(Metric metric) {
 }
 
 /// Whether the distance follows from inner products, so that the sieve can bound it.
-NEARMOST_SHARED constexpr bool is_product_metric(Metric metric) { return metric <= Metric::dot; }
+NEARMOST_SHARED constexpr bool is_product_metric(Metric metric) {
+  return is_euclidean(metric) || metric == Metric::cosine || metric == Metric::dot;
+}
 
 NEARMOST_SHARED constexpr bool is_bit_metric(Metric metric) {
-  return metric >= Metric::bit_hamming;
+  return metric == Metric::bit_hamming || metric == Metric::bit_jaccard;
 }
 
 template <Metric Kind>

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/tree.hpp"
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
 #include "ops/route.hpp"
@@ -13,9 +12,8 @@ namespace nearmost {
 namespace {
 
 // Costs, in the time that measuring takes for one column of one pair.
-constexpr double kPairCost = 32;       // of measuring a pair, besides its columns
-constexpr double kSurvivorCost = 128;  // of listing and ranking a survivor
-constexpr double kCpuSurvivorCost = 36;
+constexpr double kPairCost = 32;      // of measuring a pair, besides its columns
+constexpr double kRankingCost = 128;  // of ranking a measured row
 constexpr double kSieveSpeedUp = 32;  // of an int8 product over measuring
 
 constexpr int64_t kEntryBytes = sizeof(Survivor) + sizeof(uint32_t) + sizeof(Neighbor);
@@ -38,8 +36,6 @@ double slowdown_of(Path path) {
   return path == Path::sieve ? 1.0 / 32 : (path == Path::direct ? 1 : 16);
 }
 
-bool is_cpu(const Traits& traits) { return traits.most_breadth == 1; }
-
 bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) {
   constexpr double kMeasuredPerNeighbor = 5;
   constexpr double kListedPerNeighbor = 8;
@@ -47,11 +43,10 @@ bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) 
   const auto needed = static_cast<double>(problem.needed());
   const double pair = static_cast<double>(problem.width) + kPairCost;
   const double listed = std::min(rows, 2 * kTileRows + kListedPerNeighbor * needed);
-  const double sieving = rows * pair / kSieveSpeedUp +
-                         listed * (is_cpu(traits) ? kCpuSurvivorCost : kSurvivorCost) +
+  const double sieving = rows * pair / kSieveSpeedUp + listed * traits.survivor_cost +
                          kMeasuredPerNeighbor * needed * pair;
   const double measuring_all =
-      rows * pair + std::min(rows, kListedPerNeighbor * needed) * kSurvivorCost;
+      rows * pair + std::min(rows, kListedPerNeighbor * needed) * kRankingCost;
   const double encoding = must_encode ? static_cast<double>(traits.encode_cost) * rows * pair : 0;
   const double set_up = static_cast<double>(traits.small_job) * (must_encode ? 2 : 1);
   return static_cast<double>(problem.queries) * (measuring_all - sieving) > encoding + set_up;
@@ -75,7 +70,7 @@ bool tree_pays(const Problem& problem, const Traits& traits) {
   constexpr double kBuildingRow = 500;
   constexpr double kSievingQuery = 12'000;
   const auto rows = static_cast<double>(problem.rows);
-  return is_cpu(traits) && cpu::Tree::can_take(problem.metric, problem.width) &&
+  return is_euclidean(problem.metric) && problem.width <= traits.widest_tree &&
          rows >= kLeastRows * std::pow(kGrowth, problem.width) &&
          static_cast<double>(problem.queries) * (rows + kSievingQuery) > kBuildingRow * rows;
 }

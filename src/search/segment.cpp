@@ -139,12 +139,11 @@ Segment encode_segment(Call& call, Segment bare, Use use) {
 
 void plant_tree(Call& call, Segment& segment, int64_t queries) {
   const Matrix& rows = segment.view.rows;
-  const int64_t bytes = rows.count * cpu::Tree::bytes_per_row(rows.width);
-  if (call.backend().memory() != Memory::host() ||
-      !tree_pays({queries, rows.count, rows.width, 1, 0, segment.formula.metric}, call.traits()) ||
+  const int64_t bytes = rows.count * Tree::bytes_per_row(rows.width);
+  if (!tree_pays({queries, rows.count, rows.width, 1, 0, segment.formula.metric}, call.traits()) ||
       !call.fits(bytes))
     return;
-  segment.tree = std::make_shared<cpu::Tree>(call.queue(), rows, [&] { call.advance(0); });
+  segment.tree = call.queue().plant(rows);
   segment.encoded_bytes += segment.tree->bytes();
 }
 

@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "backends/cpu/tree.hpp"
 #include "backends/encoding.hpp"
 #include "nearmost/search.hpp"
 #include "ops/route.hpp"
@@ -35,9 +34,9 @@ struct Segment {
   Inspected inspected{};  ///< for a metric that the sieve cannot bound, in place of codes
   std::vector<Buffer> owners{};
   int64_t encoded_bytes = 0;
-  bool is_encoded = false;                  ///< if not, every path measures all of its rows
-  bool ids_ascend = true;                   ///< and are above those of the segments before it
-  std::shared_ptr<const cpu::Tree> tree{};  ///< if there is one, it takes the sieve's place
+  bool is_encoded = false;             ///< if not, every path measures all of its rows
+  bool ids_ascend = true;              ///< and are above those of the segments before it
+  std::shared_ptr<const Tree> tree{};  ///< if there is one, it takes the sieve's place
   bool is_passing = false;  ///< with no room for its codes: each search encodes it piece by piece
 };
 

@@ -53,7 +53,7 @@ class Sweep {
   }
 
   void descend(const Segment& segment) {
-    segment.tree->choose(segment.view, batch_, [this] { call_.advance(0); });
+    queue_.descend(*segment.tree, segment.view, batch_);
     settle(segment.view);
     advance(segment.view.rows.count);
   }

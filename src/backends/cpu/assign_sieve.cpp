@@ -20,7 +20,7 @@ using Ints = hn::RebindToSigned<Floats>;
 
 /// More rows read the centres' codes from memory less often.
 inline constexpr int kBlockRows = 48;
-/// With room to fill up a last panel of rows, which has at most eight on any target.
+/// With room for the kernel's padding, which on any target divides the block or is at most eight.
 inline constexpr int kPaddedRows = kBlockRows + 8;
 /// The block's products with this many centres stay in the first two caches.
 inline constexpr int kChunkCentres = 256;
@@ -117,12 +117,13 @@ class BlockSieve {
       : assignment_(assignment),
         kernel_(kernel),
         problem_(problem),
-        code_bytes_(round_up(assignment.rows.values.width, kWordBytes)),
+        code_bytes_(round_up(assignment.rows.values.width, kernel.code_padding)),
         centre_count_(round_up(assignment.centres.live_in(problem), kernel.panel_rows)),
         // Past this many leads, the search engine's float32 tiles are quicker than measuring.
         most_leads_(std::min(64 + centre_count_ / 8, centre_count_)),
         leads_(std::make_unique_for_overwrite<Lead[]>(kBlockRows * most_leads_)),
-        referee_(assignment, problem) {
+        referee_(assignment, problem),
+        codes_(divide_up(kPaddedRows * code_bytes_, kLine)) {
     const Scoring* scorings = assignment.centres.scorings + assignment.centres.place(problem, 0);
     biases_.resize(centre_count_);
     scales_.resize(centre_count_);
@@ -143,6 +144,13 @@ class BlockSieve {
   }
 
  private:
+  static constexpr int64_t kLine = 64;
+  struct alignas(kLine) Line {
+    std::array<int8_t, kLine> bytes;
+  };
+
+  int8_t* codes() { return reinterpret_cast<int8_t*>(codes_.data()); }
+
   const PointTerms& terms_of(int64_t row) const {
     return assignment_.rows.terms[assignment_.rows.place(problem_, row)];
   }
@@ -154,23 +162,21 @@ class BlockSieve {
   void start(int64_t first, int count) {
     for (int i = 0; i < count; ++i) {
       const int64_t row = rows_[i] = assignment_.row_at(problem_, first + i);
-      codes_[i] = code_of(row);
+      std::copy_n(code_of(row), code_bytes_, codes() + i * code_bytes_);
       pursuits_[i].start(terms_of(row), assignment_.rows.values.width,
                          assignment_.gaps[assignment_.rows.number(problem_, row)].upper,
                          {&leads_[i * most_leads_], static_cast<std::size_t>(most_leads_)});
     }
-    std::fill(codes_.begin() + count, codes_.end(), codes_[0]);
   }
 
   /// Also starts the codes of the rows from position `next` on their way from memory.
   void meet(int64_t first_centre, int count, int64_t next, int64_t end) {
-    constexpr int64_t kLine = 64;
     const Points& centres = assignment_.centres;
     const auto chunk =
         static_cast<int>(std::min<int64_t>(kChunkCentres, centre_count_ - first_centre));
     kernel_.store_products({centres.codes + centres.place(problem_, first_centre) * code_bytes_,
-                            chunk, codes_.data(),
-                            static_cast<int>(round_up(count, kernel_.panel_queries)),
+                            chunk, codes(),
+                            static_cast<int>(round_up(count, kernel_.query_padding)),
                             static_cast<int>(code_bytes_ / kWordBytes), products_});
     for (int i = 0; i < count; ++i) {
       if (next + i < end) {
@@ -214,10 +220,10 @@ class BlockSieve {
   int64_t most_leads_;
   std::unique_ptr<Lead[]> leads_;
   Referee<Value> referee_;
+  std::vector<Line> codes_;  ///< of the block
   std::vector<float> biases_;
   std::vector<float> scales_;
   std::array<int64_t, kBlockRows> rows_{};
-  std::array<const int8_t*, kPaddedRows> codes_{};
   std::array<Pursuit, kBlockRows> pursuits_;
 };
 

@@ -35,8 +35,8 @@ class CpuBackend final : public Backend {
 
   Traits traits() const override {
     const int threads = thread_count();
-    return {.code_padding = kWordBytes,
-            .query_padding = target_.int8->panel_queries,
+    return {.code_padding = target_.int8->code_padding,
+            .query_padding = target_.int8->query_padding,
             .batch_queries = 1536,
             .scratch_bytes = pool().scratch_bytes(int64_t{256} << 20),
             .round_cost = 100,
@@ -53,7 +53,9 @@ class CpuBackend final : public Backend {
             .partition_rows = 4096,
             .walkers = threads,
             .most_breadth = 1,
-            .walk_rate = 1e10};
+            .walk_rate = 1e10,
+            .widest_tree = kWidestTree,
+            .survivor_cost = 36};
   }
 
   Rates rates() const override {

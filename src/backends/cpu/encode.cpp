@@ -19,8 +19,11 @@ namespace nearmost::cpu::HWY_NAMESPACE {
 /// One placed row, on its way to a code.
 class PlacedRow {
  public:
-  explicit PlacedRow(int64_t width)
-      : width_(width), values_(round_up(width, kColumnPadding)), code_(values_.size()) {}
+  explicit PlacedRow(int64_t width, int64_t code_padding = kWordBytes)
+      : width_(width),
+        words_(round_up(width, code_padding) / kWordBytes),
+        values_(round_up(width, kColumnPadding)),
+        code_(round_up(std::ssize(values_), code_padding)) {}
 
   float* values() { return values_.data(); }
   void clear() { std::fill(values_.begin(), values_.end(), 0.0F); }
@@ -78,7 +81,7 @@ class PlacedRow {
 
   /// Writes the code as line `line` of an array of panels. Flipping a byte's top bit adds 128.
   void store(int8_t* panels, int64_t line, int64_t panel_lines, int bias) const {
-    const int64_t words = divide_up(width_, kWordBytes);
+    const int64_t words = words_;
     int8_t* to =
         panels + (line / panel_lines * panel_lines * words + line % panel_lines) * kWordBytes;
     const int8_t* from = code_.data();
@@ -93,6 +96,7 @@ class PlacedRow {
 
  private:
   int64_t width_;
+  int64_t words_;
   std::vector<float> values_;
   std::vector<int8_t> code_;
 };
@@ -135,7 +139,7 @@ void encode_tiles(const SegmentView& segment, const Survey& survey, TileOrder or
                   const Int8Kernel& kernel, int64_t begin, int64_t end) {
   const Frame& frame = segment.frame;
   RowReader<Value> reader(segment.rows);
-  PlacedRow placed(frame.width);
+  PlacedRow placed(frame.width, kernel.code_padding);
   for (int64_t tile = begin; tile < end; ++tile) {
     const int64_t first = order.run_of(tile) * kTileRows;
     const int64_t count = std::min<int64_t>(kTileRows, segment.rows.count - first);
@@ -175,7 +179,7 @@ void encode_query_range(const Frame& frame, const Batch& batch, const Int8Kernel
                         int64_t begin, int64_t end) {
   const int64_t width = frame.width;
   const bool centred = centres_queries(frame.metric);
-  PlacedRow placed(width);
+  PlacedRow placed(width, kernel.code_padding);
   for (int64_t query = begin; query < end; ++query) {
     const double* values = batch.values + query * batch.padded_width;
     const double weight = is_euclidean(frame.metric)
@@ -206,7 +210,7 @@ void encode_places(const Points& points, const Int8Kernel& kernel, int64_t probl
   const int largest_code = are_centres ? kLargestRowCode : kernel.largest_query_code;
   const int64_t live = points.live_in(problem);
   RowReader<Value> reader(points.values);
-  PlacedRow placed(width);
+  PlacedRow placed(width, kernel.code_padding);
   for (int64_t i = begin; i < (are_centres ? end : std::min(end, live)); ++i) {
     RowSummary summary{0, 0};
     if (i < live) {

@@ -14,6 +14,9 @@
 
 namespace nearmost::cpu {
 
+/// Past this many columns, a k-d tree rules out too few rows.
+inline constexpr int kWidestTree = 10;
+
 class CpuQueue final : public Queue {
  public:
   CpuQueue(const Target& target, Checkpoint checkpoint)
@@ -47,6 +50,8 @@ class CpuQueue final : public Queue {
   void sieve(const SegmentView& segment, const Batch& batch, TileRange tiles) override;
   void shortlist(const SegmentView& segment, const Batch& batch, bool all) override;
   void scan(const SegmentView& segment, const Batch& batch, TileRange tiles) override;
+  std::shared_ptr<const Tree> plant(const Matrix& rows) override;
+  void descend(const Tree& tree, const SegmentView& segment, const Batch& batch) override;
   void measure(const SegmentView& segment, const Batch& batch, RowChoice rows) override;
   void select(const Batch& batch) override;
   void report(const Batch& batch, const Report& report) override;

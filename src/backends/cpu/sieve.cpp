@@ -21,10 +21,10 @@ class Sieve {
       : segment_(segment),
         batch_(batch),
         kernel_(kernel),
-        code_bytes_(round_up(segment.rows.width, kWordBytes)) {
+        code_bytes_(round_up(segment.rows.width, kernel.code_padding)) {
     const int64_t queries = batch.queries.count;
     const int64_t largest = std::clamp<int64_t>(kBlockBytes / code_bytes_, 1, kMostBlockQueries);
-    block_ = round_up(divide_up(queries, divide_up(queries, largest)), kernel.panel_queries);
+    block_ = round_up(divide_up(queries, divide_up(queries, largest)), kernel.query_padding);
     for (int64_t query = 0; query < queries; ++query) {
       const Gate gate = batch.gate(segment.frame, query);
       bases_.push_back(gate.base);

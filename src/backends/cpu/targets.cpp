@@ -3,6 +3,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
@@ -18,6 +20,22 @@ bool has_avx_vnni() {
   return __get_cpuid_count(7, 1, &eax, &other, &other, &other) != 0 && (eax & 1U << 4U) != 0;
 }
 
+/// Linux lets a process use the tile registers only once it has asked.
+bool may_use_amx() {
+#if defined(__linux__)
+  constexpr unsigned kTilesAndInt8 = 3U << 24U;
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  unsigned edx = 0;
+  unsigned other = 0;
+  return __get_cpuid_count(7, 0, &other, &other, &other, &edx) != 0 &&
+         (edx & kTilesAndInt8) == kTilesAndInt8 &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+
 std::vector<Target> vector_targets() {
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                     __builtin_cpu_supports("bmi2");
@@ -25,6 +43,7 @@ std::vector<Target> vector_targets() {
                       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
   std::vector<Target> targets;
   if (avx512 && __builtin_cpu_supports("avx512vnni")) {
+    if (may_use_amx()) targets.push_back({"amx", Vectors::avx512, &kAmx, 6e11});
     targets.push_back({"avx512_vnni", Vectors::avx512, &kAvx512Vnni, 3e11});
   }
   if (avx2 && has_avx_vnni()) targets.push_back({"avx_vnni", Vectors::avx2, &kAvxVnni, 1.5e11});

@@ -1,14 +1,13 @@
-// Builds a k-d tree, and finds each query's candidates in it.
+// plant and descend: builds a k-d tree, and finds each query's candidates in it.
 //
 // Squared distances are summed in float64 from the values as given, so each is within a few of its
 // last bits, unless it underflows. Rows and nodes are dropped only beyond a margin that covers this
 // and the rounding of a returned distance. `measure` then decides among the rest.
-#include "backends/cpu/tree.hpp"
-
 #include <algorithm>
 #include <array>
+#include <vector>
 
-#include "backends/cpu/thread_pool.hpp"
+#include "backends/cpu/queue.hpp"
 
 namespace nearmost::cpu {
 namespace {
@@ -42,9 +41,36 @@ int widest_column(const double* values, int width, const Keyed* first, int64_t c
   return widest;
 }
 
-}  // namespace
+class KdTree final : public Tree {
+ public:
+  KdTree(Queue& queue, const Matrix& rows, const Checkpoint& checkpoint);
 
-Tree::Tree(Queue& queue, const Matrix& rows, const Checkpoint& checkpoint)
+  int64_t bytes() const override {
+    return count_ * (width_ * int64_t{sizeof(double)} + int64_t{sizeof(uint32_t)});
+  }
+
+ private:
+  friend class Descent;
+
+  /// The rows before the middle of a node's are at most `value` in that column, and the others at
+  /// least.
+  struct Split {
+    double value;
+    int column;
+  };
+
+  /// Where the rows of a level's `node`-th node start.
+  int64_t start_of(int level, int64_t node) const { return node * count_ >> level; }
+
+  int64_t count_;
+  int width_;
+  int depth_ = 0;
+  std::vector<Split> splits_;  ///< node i has the children 2i and 2i + 1, from 1
+  Buffer columns_;             ///< float64 [width][count], in the leaves' order
+  Buffer rows_;                ///< uint32: which row each is
+};
+
+KdTree::KdTree(Queue& queue, const Matrix& rows, const Checkpoint& checkpoint)
     : count_(rows.count),
       width_(static_cast<int>(rows.width)),
       columns_(queue.allocate(count_ * width_ * int64_t{sizeof(double)}, Use::kept)),
@@ -89,7 +115,7 @@ Tree::Tree(Queue& queue, const Matrix& rows, const Checkpoint& checkpoint)
 /// One query's way through a tree: the nearer child first, and the other if it could still matter.
 class Descent {
  public:
-  Descent(const Tree& tree, const SegmentView& segment, const Batch& batch)
+  Descent(const KdTree& tree, const SegmentView& segment, const Batch& batch)
       : tree_(tree), first_row_(segment.first_row), batch_(batch), needed_(batch.needed()) {}
 
   void run(int64_t query) {
@@ -175,29 +201,34 @@ class Descent {
     if (kept_.size() > batch_.chosen.capacity) limit_ = -1;
   }
 
-  const Tree& tree_;
+  const KdTree& tree_;
   int64_t first_row_;
   const Batch& batch_;
   int64_t needed_;
   const double* values_ = nullptr;
   int64_t number_ = 0;
   double limit_ = 0;
-  std::array<double, Tree::kWidest> gaps_{};  ///< squared, to the present node, by column
-  std::vector<double> nearest_;               ///< a heap, once there are as many as are needed
+  std::array<double, kWidestTree> gaps_{};  ///< squared, to the present node, by column
+  std::vector<double> nearest_;             ///< a heap, once there are as many as are needed
   std::vector<Keyed> kept_;
 };
 
-void Tree::choose(const SegmentView& segment, const Batch& batch,
-                  const Checkpoint& checkpoint) const {
-  const auto descend = [&](int64_t begin, int64_t end) {
-    Descent descent(*this, segment, batch);
-    for (int64_t query = begin; query < end; ++query) {
-      if (!batch.has_overflowed(query)) descent.run(query);
-      check_stop();
-    }
-  };
-  parallel_for(batch.queries.count, static_cast<double>((40 * batch.needed() + 300) * width_) / 2,
-               descend, checkpoint);
+}  // namespace
+
+std::shared_ptr<const Tree> CpuQueue::plant(const Matrix& rows) {
+  return std::make_shared<KdTree>(*this, rows, checkpoint_);
+}
+
+void CpuQueue::descend(const Tree& tree, const SegmentView& segment, const Batch& batch) {
+  parallel(batch.queries.count,
+           static_cast<double>((40 * batch.needed() + 300) * segment.rows.width) / 2,
+           [&](int64_t begin, int64_t end) {
+             Descent descent(static_cast<const KdTree&>(tree), segment, batch);
+             for (int64_t query = begin; query < end; ++query) {
+               if (!batch.has_overflowed(query)) descent.run(query);
+               check_stop();
+             }
+           });
 }
 
 }  // namespace nearmost::cpu

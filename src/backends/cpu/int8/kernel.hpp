@@ -28,12 +28,12 @@ struct TileTask {
   Hit* hits;                  ///< room for every pair
 };
 
-/// All products of some panels with codes that are each in one piece, wherever they lie.
+/// All products of some panels with codes that are each in one piece, one after another.
 struct ProductTask {
   const std::int8_t* rows;  ///< aligned to a cache line
   int row_count;            ///< whole panels
-  const std::int8_t* const* queries;
-  int query_count;  ///< whole panels
+  const std::int8_t* queries;
+  int query_count;  ///< a multiple of the kernel's padding
   int words;
   std::int32_t* products;  ///< [query][row], with the bias; aligned to a cache line
 };
@@ -41,6 +41,8 @@ struct ProductTask {
 struct Int8Kernel {
   int panel_rows;
   int panel_queries;
+  int query_padding;  ///< it may read the codes of queries up to a multiple of this
+  int code_padding;   ///< a code is filled up with zeros to a multiple of this many bytes
   int largest_query_code;
   int row_bias;  ///< 128 where the instruction takes one side unsigned, else 0
   /// Returns the end of the hits.
@@ -48,6 +50,7 @@ struct Int8Kernel {
   void (*store_products)(const ProductTask& task);
 };
 
+extern const Int8Kernel kAmx;
 extern const Int8Kernel kAvx512Vnni;
 extern const Int8Kernel kAvxVnni;
 extern const Int8Kernel kAvx2;

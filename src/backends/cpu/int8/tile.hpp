@@ -27,8 +27,28 @@ class Int8Tile {
 
  public:
   static constexpr Int8Kernel kernel() {
-    return {kPanelRows,    Isa::kQueries, Isa::kLargestQueryCode,
-            Isa::kRowBias, &run,          &store_products};
+    return {.panel_rows = kPanelRows,
+            .panel_queries = Isa::kQueries,
+            .query_padding = Isa::kQueries,
+            .code_padding = kWordBytes,
+            .largest_query_code = Isa::kLargestQueryCode,
+            .row_bias = Isa::kRowBias,
+            .run = &run,
+            .store_products = &store_products};
+  }
+
+  /// Appends the hits among one query's products with a panel.
+  __attribute__((always_inline)) static Hit* test(const Vector (&sums)[kVectors],
+                                                  std::int32_t least_product, int query, int row,
+                                                  Hit* hits) {
+    const Vector least = Vector{} + least_product;
+    Vector most = sums[0];
+#pragma GCC unroll 8
+    for (int v = 1; v < kVectors; ++v) most = most > sums[v] ? most : sums[v];
+    if (__builtin_expect(Isa::at_least(most, least) == 0, 1)) return hits;
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) hits = emit(sums[v], least, query, row + v * kLanes, hits);
+    return hits;
   }
 
  private:
@@ -80,13 +100,15 @@ class Int8Tile {
 
   static void store_products(const ProductTask& task) {
     const std::ptrdiff_t stride = task.row_count / kLanes;
+    const std::ptrdiff_t bytes = std::ptrdiff_t{task.words} * kWordBytes;
     for (std::ptrdiff_t row = 0; row < task.row_count; row += kPanelRows) {
       for (int query = 0; query < task.query_count; query += Isa::kQueries) {
-        const std::int8_t* const* queries = task.queries + query;
+        const std::int8_t* queries = task.queries + query * bytes;
         Vector sums[Isa::kQueries][kVectors] = {};
         multiply(
-            task.rows + row * task.words * kWordBytes, task.words,
-            [=](int i, std::ptrdiff_t word) { return queries[i] + word * kWordBytes; }, sums);
+            task.rows + row * bytes, task.words,
+            [=](int i, std::ptrdiff_t word) { return queries + i * bytes + word * kWordBytes; },
+            sums);
         Stored* products = reinterpret_cast<Stored*>(task.products + row) + query * stride;
 #pragma GCC unroll 16
         for (int i = 0; i < Isa::kQueries; ++i) {
@@ -110,17 +132,8 @@ class Int8Tile {
         sums);
 
 #pragma GCC unroll 16
-    for (int i = 0; i < Queries; ++i) {
-      const Vector least = Vector{} + task.least[query + i];
-      Vector most = sums[i][0];
-#pragma GCC unroll 8
-      for (int v = 1; v < kVectors; ++v) most = most > sums[i][v] ? most : sums[i][v];
-      if (__builtin_expect(Isa::at_least(most, least) == 0, 1)) continue;
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) {
-        hits = emit(sums[i][v], least, query + i, row + v * kLanes, hits);
-      }
-    }
+    for (int i = 0; i < Queries; ++i)
+      hits = test(sums[i], task.least[query + i], query + i, row, hits);
     return hits;
   }
 
