@@ -1,7 +1,7 @@
 """A call of nearmost's and its peers' calls on the same arrays, on one device."""
 
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from timing import median_seconds
 class Case(NamedTuple):
     name: str
     ours: Callable[[], Any]
-    peers: dict[str, Callable[[], Any]]
+    peers: Mapping[str, Callable[[], Any]]
     bytes_moved: int = 0
     repeats: int = 1
 

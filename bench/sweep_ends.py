@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -59,9 +60,8 @@ def front_ends(device: str) -> Iterator[tuple[str, float, dict[str, float]]]:
             printed = subprocess.check_output(
                 [CPP_BENCH, *map(str, (rows, width, count, 50, device))], text=True
             )
-            python = median_seconds(
-                lambda a=data, b=queries: nm.knn(a, b, 50, device=device), False, 0.1
-            )[0]  # type: ignore[misc]
+            search = partial(nm.knn, data, queries, 50, device=device)
+            python = median_seconds(search, False, 0.1)[0]
             yield (
                 f"C++ knn, {name}",
                 float(re.findall(r"knn: (\S+)", printed)[0]) / 1e3,

@@ -179,10 +179,14 @@ def faiss_index(shape: Shape, data: Any) -> Any:
     return index
 
 
+def run_once(make: Callable[[], Callable[[], Any]]) -> Any:
+    return make()()
+
+
 def search_case(site: Site, shape: Shape, once: bool) -> Case:
     data, queries = shape.arrays(site)
     k, own = shape.k, site.own(queries)
-    options = shape.formula | {"device": site.device}
+    options: dict[str, Any] = shape.formula | {"device": site.device}
     ours = (
         partial(nm.knn, site.own(data), own, k, **options)
         if once
@@ -195,7 +199,9 @@ def search_case(site: Site, shape: Shape, once: bool) -> Case:
 
     from scipy.spatial import KDTree
 
-    makers = {"faiss": lambda: partial(faiss_index(shape, data).search, queries, k)}
+    makers: dict[str, Callable[[], Callable[[], Any]]] = {
+        "faiss": lambda: partial(faiss_index(shape, data).search, queries, k)
+    }
     if once and shape.metric == "euclidean":
         makers["faiss"] = lambda: partial(load_faiss().knn, queries, data, k)
     if shape.width <= 3 and shape.metric == "euclidean":
@@ -207,10 +213,7 @@ def search_case(site: Site, shape: Shape, once: bool) -> Case:
     return Case(
         "",
         ours,
-        {
-            name: partial(lambda make: make()(), make) if once else make()
-            for name, make in makers.items()
-        },
+        {name: partial(run_once, make) if once else make() for name, make in makers.items()},
     )
 
 

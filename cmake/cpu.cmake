@@ -12,8 +12,8 @@ set(kernels
 list(TRANSFORM kernels REPLACE ".+" "${cpu}/\\0.cpp")
 nearmost_embed(cpu ${kernels})
 target_sources(nearmost PRIVATE ${kernels}
-  ${cpu}/backend.cpp ${cpu}/int8/portable.cpp ${cpu}/memory.cpp ${cpu}/targets.cpp ${cpu}/thread_pool.cpp
-  ${cpu}/tree.cpp)
+  ${cpu}/backend.cpp ${cpu}/int8/portable.cpp ${cpu}/memory.cpp ${cpu}/sorter.cpp ${cpu}/targets.cpp
+  ${cpu}/thread_pool.cpp ${cpu}/tree.cpp)
 
 # Builds one int8 tile with the flags of its instruction set.
 function(nearmost_int8_tile name source)
@@ -37,8 +37,8 @@ endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # g++ 12 fails as it vectorises these files' scalar tails. Their main loops are vectors already.
   set_source_files_properties(${cpu}/assign.cpp ${cpu}/assign_narrow.cpp ${cpu}/assign_sieve.cpp
-    ${cpu}/measure.cpp ${cpu}/measure_labels.cpp ${cpu}/measure_pairs.cpp ${cpu}/relink.cpp
-    ${cpu}/walk.cpp     PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+    ${cpu}/measure.cpp ${cpu}/measure_labels.cpp ${cpu}/measure_pairs.cpp
+    ${cpu}/relink.cpp ${cpu}/walk.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
   nearmost_int8_tile(neon neon)
   nearmost_int8_tile(neon_dot neon -march=armv8.2-a+dotprod -DNEARMOST_DOT_INSTRUCTION)
 endif()

@@ -56,9 +56,15 @@ struct Traits {
   /// If not, float32 arithmetic may take numbers below the normal ones for 0, and misround
   /// quotients.
   bool has_exact_float32 = true;
-  int64_t widest_tree = 0;  ///< `plant` takes rows up to this wide
-  /// Listing and ranking a survivor costs as much as measuring this many columns.
-  double survivor_cost = 128;
+  int64_t widest_tree = 0;      ///< `plant` takes rows up to this wide
+  int64_t widest_unpadded = 0;  ///< up to this width, a code is padded to only four bytes
+  /// Up to this many centres, ruling them out by rounded euclidean distances beats the sieve.
+  int64_t rough_centres = 0;
+  bool measures_bits_by_word = false;
+
+  int64_t code_bytes(int64_t width) const {
+    return round_up(width, width <= widest_unpadded ? 4 : code_padding);
+  }
 };
 
 struct Conversion {
@@ -177,9 +183,9 @@ class Queue {
 
   /// Appends to `survivors` the slots that pass the sieve's first test.
   virtual void sieve(const SegmentView& segment, const Batch& batch, TileRange tiles) = 0;
-  /// Drops the survivors that fail the second test or the filter, and moves the most promising of
-  /// the rest, or all of them, to `chosen`.
-  virtual void shortlist(const SegmentView& segment, const Batch& batch, bool all) = 0;
+  /// Drops the survivors that fail the second test or the filter, and moves some of the rest to
+  /// `chosen`.
+  virtual void shortlist(const SegmentView& segment, const Batch& batch, Shortlisting how) = 0;
   /// Appends to `chosen`, which has room for them all, the rows that pass the direct test.
   virtual void scan(const SegmentView& segment, const Batch& batch, TileRange tiles) = 0;
   /// Only for a back end whose traits have a `widest_tree`. The rows are finite.

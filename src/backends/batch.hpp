@@ -38,11 +38,20 @@ struct alignas(8) Survivor {
   uint32_t slot;
 };
 
-/// A survivor and its promise, while `shortlist` ranks it.
+/// A survivor and its gap, while `shortlist` ranks it.
 struct alignas(16) Ranked {
   Survivor survivor;
-  float promise;
-  uint32_t row;
+  GapRange gap;
+};
+
+/// What `shortlist` is to choose. The *promising* survivors are the needed ones with the least
+/// upper bounds, which also lower the query's ceiling.
+struct Shortlisting {
+  enum class Choice : uint8_t { none, promising, all };
+
+  bool takes_all = false;
+  /// If the ceiling alone leaves no more than this many, they all wait for a later round.
+  uint32_t most_waiting = 0;
 };
 
 /// Rows flow from list to list: sieve -> survivors -> shortlist -> chosen -> measure -> found ->
@@ -85,7 +94,8 @@ struct Batch {
   NEARMOST_SHARED int64_t copies_needed() const { return needed() + filter.most_hidden; }
 
   NEARMOST_SHARED float limit(const Frame& frame, int64_t query) const {
-    return limit_of(frame, encoded[query], worst(query).distance());
+    const float measured = limit_of(frame, encoded[query], worst(query).distance());
+    return smaller(measured, encoded[query].ceiling);
   }
 
   NEARMOST_SHARED bool has_overflowed(int64_t query) const {
@@ -103,11 +113,15 @@ struct Batch {
     return reinterpret_cast<Ranked*>(found.of(query));
   }
 
-  /// How many of a query's `alive` survivors `shortlist` chooses. A long list is measured whole
-  /// to make room for the next round.
-  NEARMOST_SHARED uint32_t to_choose(uint32_t alive, bool all) const {
-    const bool whole = all || alive <= needed() || alive > survivors.capacity / 4;
-    return whole ? alive : static_cast<uint32_t>(needed());
+  /// Whether `shortlist` has promising ones to find among so many survivors, or takes them all.
+  NEARMOST_SHARED bool is_ranked(uint32_t alive, const Shortlisting& how) const {
+    return !how.takes_all && alive > needed();
+  }
+
+  /// Once the ceiling has left so many. A long list is measured whole, to make room for a round.
+  NEARMOST_SHARED Shortlisting::Choice choice_among(uint32_t left, const Shortlisting& how) const {
+    if (left > survivors.capacity / 4) return Shortlisting::Choice::all;
+    return left > how.most_waiting ? Shortlisting::Choice::promising : Shortlisting::Choice::none;
   }
 };
 
@@ -121,13 +135,24 @@ struct Sift {
   /// The greatest entry that could beat `worst`.
   template <class Entry>
   NEARMOST_SHARED Entry bar(const Neighbor& worst) const {
-    constexpr double kMargin = 1 + 2e-5;  // twice a tile's error
-    constexpr double kUnderflow = sizeof(Entry) == 4 ? 0x1p-147 : 0x1p-1070;
     const double distance = worst.distance();
     const bool do_ties_lose = ids_ascend && worst.id != Neighbor::none().id;
     if (do_ties_lose && distance == 0) return -1;
     if (do_ties_lose && is_exact) return std::nextafter(static_cast<Entry>(distance), Entry{0});
-    return static_cast<Entry>(distance * kMargin + kUnderflow);
+    return static_cast<Entry>(widened<Entry>(distance));
+  }
+
+  /// The same, where the worst is a row with this entry.
+  template <class Entry>
+  NEARMOST_SHARED Entry bar_over(Entry entry) const {
+    return is_exact ? entry : static_cast<Entry>(widened<Entry>(widened<Entry>(entry)));
+  }
+
+  /// By twice a tile's error, and by what underflow may take.
+  template <class Entry>
+  NEARMOST_SHARED static double widened(double distance) {
+    constexpr double kUnderflow = sizeof(Entry) == 4 ? 0x1p-147 : 0x1p-1070;
+    return distance * (1 + 2e-5) + kUnderflow;
   }
 
   /// A doubt stays.

@@ -93,11 +93,16 @@ NEARMOST_SHARED Slot make_slot(const RowSummary& summary, const Rounding& roundi
 NEARMOST_SHARED EncodedQuery make_query(const RowSummary& summary, const Rounding& rounding,
                                         float scale, int64_t width, double weight, double offset) {
   if (is_wild(summary) || !(fabs(offset) <= kLargestDouble))
-    return {kNotANumber, 0, 0, 0, scale, 0, 0};
+    return {kNotANumber, 0, 0, 0, scale, 0, 0, kFloatInfinity};
   const Slot slot = make_slot(summary, rounding, scale, width, 0);
-  return {weight,           offset, slot.squared_norm,
-          slot.radius,      scale,  drift_of(sqrtf(summary.squared_norm)),
-          rounding.code_sum};
+  return {weight,
+          offset,
+          slot.squared_norm,
+          slot.radius,
+          scale,
+          drift_of(sqrtf(summary.squared_norm)),
+          rounding.code_sum,
+          kFloatInfinity};
 }
 
 // ---- The limit ----
@@ -130,6 +135,22 @@ NEARMOST_SHARED float limit_of(const Frame& frame, const EncodedQuery& query, do
   if (!(gap < kWildRadius)) return kFloatInfinity;
   if (gap < -kWildRadius / 2) return -kWildRadius / 2;
   return static_cast<float>(gap + fabs(gap) * kSlack);
+}
+
+/// The limit of a query that has k rows, which it may return, whose gaps are at most `upper`.
+///
+/// This is `limit_of` backwards, with each margin on the other side, and gives a distance that none
+/// of them is returned above. A zero query's gaps say nothing of its distances.
+NEARMOST_SHARED float limit_over(const Frame& frame, const EncodedQuery& query, float upper) {
+  if (!(upper < kWildRadius / 2) || !(query.weight > 0)) return kFloatInfinity;
+  const double noise = noise_of(frame);
+  const double gap = upper / frame.unit;
+  double worst = gap;
+  if (frame.metric == Metric::sqeuclidean) worst = gap * gap;
+  if (frame.metric == Metric::cosine) worst = gap * gap / 2 + noise;
+  if (frame.metric == Metric::dot)
+    worst = (gap - query.offset + noise * frame.centre_norm) / query.weight;
+  return limit_of(frame, query, worst + fabs(worst) * 0x1p-22 + 0x1p-1022);
 }
 
 // ---- The sieve's first test: one integer comparison for a query and a whole tile ----
@@ -181,22 +202,32 @@ NEARMOST_SHARED bool is_redundant(const Tile& tile, int64_t needed) {
 // ---- The sieve's second test: the same inequality with one row's own terms ----
 
 struct GapRange {
-  float lower;    ///< proved
-  float promise;  ///< about the upper bound; it only chooses which rows are measured first
+  float lower;
+  float upper;
 };
 
-NEARMOST_SHARED GapRange gap_range(Metric metric, const EncodedQuery& query, const Slot& slot,
+/// For cosine, a row whose gap may be one unit may be a zero row, whose distance is that of a gap
+/// of sqrt(2) units. Its upper bound must say so.
+NEARMOST_SHARED GapRange with_zero_row(const Frame& frame, float lower, float upper) {
+  if (frame.metric != Metric::cosine) return {lower, upper};
+  const auto unit = static_cast<float>(smaller(frame.unit, double{kWildRadius}));
+  return {lower, larger(upper, lower <= unit && unit <= upper ? 1.4143F * unit : 0.0F)};
+}
+
+/// Each end follows from the triangle inequality, or for dot from the same error term.
+NEARMOST_SHARED GapRange gap_range(const Frame& frame, const EncodedQuery& query, const Slot& slot,
                                    int32_t code_product) {
   const float product = query.scale * slot.scale * static_cast<float>(code_product);
-  if (metric == Metric::dot) {
-    const float error = (slot.radius + query.radius * sqrtf(slot.squared_norm)) * kUp;
-    return {-product - fabsf(product) * kSlack - error, error - product};
+  if (frame.metric == Metric::dot) {
+    const float error =
+        (slot.radius + query.radius * sqrtf(slot.squared_norm)) * kUp + fabsf(product) * kSlack;
+    return {-product - error, error - product};
   }
   // The terms cancel, so the slack is taken from their size and not from the result's.
-  const float squared = (query.squared_norm + slot.squared_norm) * kDown - 2 * product;
-  const float decoded = squared > 0 ? sqrtf(squared) * kDown : 0;
+  const float norms = query.squared_norm + slot.squared_norm;
   const float error = (query.radius + slot.radius) * kUp;
-  return {decoded - error, decoded + error};
+  return with_zero_row(frame, sqrtf(larger(norms * kDown - 2 * product, 0.0F)) * kDown - error,
+                       sqrtf(larger(norms * kUp - 2 * product, 0.0F)) * kUp + error);
 }
 
 // ---- The direct path's test, on float32 copies of the placed rows ----
@@ -218,6 +249,12 @@ NEARMOST_SHARED float direct_allowance(const Frame& frame, const Slot& slot) {
 NEARMOST_SHARED float direct_bound(const Frame& frame, float reach, float allowance) {
   const float bound = reach + allowance;
   return frame.metric == Metric::dot ? bound : bound * bound * (1 + sum_error(frame.width));
+}
+
+/// The same backwards: the gap of a row with this S is at most the result.
+NEARMOST_SHARED float direct_upper(const Frame& frame, float sum, float drift, float allowance) {
+  const float gap = frame.metric == Metric::dot ? sum : sqrtf(sum * (1 + sum_error(frame.width)));
+  return with_zero_row(frame, 0, gap + fabsf(gap) * kSlack + (drift + allowance) * kUp).upper;
 }
 
 /// A zero query is equally far from every row under cosine and dot, so ids alone decide.

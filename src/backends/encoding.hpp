@@ -55,6 +55,7 @@ struct EncodedQuery {
   float scale;
   float drift;       ///< as `radius`, for the float32 copy
   int32_t code_sum;  ///< for kernels that store rows as unsigned bytes
+  float ceiling;  ///< a limit that follows from unmeasured rows of this segment; at first infinite
 };
 
 /// A kernel sees one segment, whose rows have 32-bit numbers.

@@ -11,8 +11,9 @@
 namespace nearmost {
 
 enum class Assigning : uint8_t {
-  sieve,       ///< int8 products give leads, which are measured if there are several
-  narrow,      ///< float32 differences, with a row in registers
+  sieve,   ///< int8 products give leads, which are measured if there are several
+  narrow,  ///< float32 differences, with a row in registers
+  rough,   ///< differences in the rows' own precision, pair by pair; see `Traits::rough_centres`
   exhaustive,  ///< every centre is measured
 };
 

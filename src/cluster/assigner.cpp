@@ -67,7 +67,8 @@ void Assigner::measure(const Centres& centres, const Residuals& residuals) {
 
 void Assigner::label(const Centres& centres, bool takes_listed, int64_t most_rows) {
   const Points& rows = assignment_.rows;
-  const AssignPlan plan = plan_assignment(path_, rows, centres.count(), call_.traits());
+  const AssignPlan plan =
+      plan_assignment(path_, rows, centres.count(), assignment_.formula.metric, call_.traits());
   assignment_.centres = centres.points();
   if (plan.kernel) {
     assignment_.takes_listed = takes_listed;
@@ -94,7 +95,7 @@ void Assigner::label(const Centres& centres, bool takes_listed, int64_t most_row
 /// The rows are encoded once, and the centres each time.
 void Assigner::encode(Assigning kernel) {
   assignment_.path = kernel;
-  if (kernel == Assigning::exhaustive) return;
+  if (kernel == Assigning::exhaustive || kernel == Assigning::rough) return;
   Points& centres = assignment_.centres;
   const int64_t places = centres.place(centres.problems, 0);
   centre_owners_.clear();
@@ -114,8 +115,8 @@ void Assigner::encode(Assigning kernel) {
 
 void Assigner::add_codes(Points& points, std::vector<Buffer>& owners) {
   const int64_t places = points.place(points.problems, 0);
-  points.codes = call_.allocate<int8_t>(
-      places * round_up(points.values.width, call_.traits().code_padding), Use::scratch, owners);
+  points.codes = call_.allocate<int8_t>(places * call_.traits().code_bytes(points.values.width),
+                                        Use::scratch, owners);
   points.terms = call_.allocate<PointTerms>(places, Use::scratch, owners);
 }
 
@@ -127,7 +128,7 @@ void Assigner::search(int64_t problem, const Selection& rows, Path path) {
   const Matrix values = centres.values.slice(centres.number(problem, 0), live);
   if (path == Path::automatic) {
     const double terms = static_cast<double>(rows.count * live) * static_cast<double>(values.width);
-    path = terms <= static_cast<double>(2 * call_.traits().small_job)
+    path = terms <= static_cast<double>(8 * call_.traits().small_job)
                ? Path::exhaustive
                : path_without_sieve({rows.count, live, values.width, 1}, call_.traits());
   }

@@ -10,6 +10,8 @@ namespace {
 
 // Up to this many centres, measuring them all takes less time than reading a row from memory twice.
 constexpr int64_t kFewCentres = 3;
+// With no codes to reuse, the rough kernel wins up to this many times more centres.
+constexpr int64_t kOnePassGain = 2;
 constexpr int64_t kPairColumns = 32;  // what a pair costs besides its columns
 // How much slower than the sieve's the other kernels' terms are.
 constexpr double kNarrowSlowdown = 16;
@@ -22,15 +24,18 @@ constexpr int64_t kSmallestPool = 1024;
 constexpr int64_t kMostThoroughCentres = 2048;
 constexpr PoolPlan kQuickPool{2048, 3};
 
-std::optional<Assigning> kernel_for(Path asked, const Points& rows, int64_t k,
+std::optional<Assigning> kernel_for(Path asked, const Points& rows, int64_t k, Metric metric,
                                     const Traits& traits) {
   const int64_t width = rows.values.width;
   if (asked == Path::exhaustive || width > kWidestEncoded) return Assigning::exhaustive;
   if (asked == Path::sieve) return Assigning::sieve;
   if (width <= kWidestNarrow) return Assigning::narrow;
+  if (is_euclidean(metric) &&
+      k <= traits.rough_centres * (asked == Path::direct ? kOnePassGain : 1))
+    return Assigning::rough;
   if (asked == Path::direct) return std::nullopt;
   const double terms = static_cast<double>(rows.values.count) * static_cast<double>(k * width);
-  const bool is_small = k <= kTileRows && terms <= static_cast<double>(traits.small_job) / 8;
+  const bool is_small = k <= kTileRows && terms <= static_cast<double>(traits.small_job) / 2;
   // The sieve pads each problem to a tile of rows and one of centres.
   const bool is_mostly_padding = rows.count * k <= 4 * int64_t{kTileRows};
   return k <= kFewCentres || is_small || is_mostly_padding ? Assigning::exhaustive
@@ -44,8 +49,14 @@ Path AssignPlan::path() const {
   return kernel == Assigning::exhaustive ? Path::exhaustive : Path::direct;
 }
 
-AssignPlan plan_assignment(Path asked, const Points& rows, int64_t k, const Traits& traits) {
-  AssignPlan plan{kernel_for(asked, rows, k, traits),
+Path path_for_one_pass(int64_t k, Metric metric, const Traits& traits) {
+  return is_euclidean(metric) && k <= traits.rough_centres * kOnePassGain ? Path::direct
+                                                                          : Path::automatic;
+}
+
+AssignPlan plan_assignment(Path asked, const Points& rows, int64_t k, Metric metric,
+                           const Traits& traits) {
+  AssignPlan plan{kernel_for(asked, rows, k, metric, traits),
                   static_cast<double>(k * (rows.values.width + kPairColumns)) / traits.sieve_rate};
   if (plan.path() == Path::direct) plan.row_seconds *= kNarrowSlowdown;
   if (plan.path() == Path::exhaustive) plan.row_seconds *= kMeasuringSlowdown;

@@ -16,7 +16,11 @@ struct AssignPlan {
   Path path() const;
 };
 
-AssignPlan plan_assignment(Path asked, const Points& rows, int64_t k, const Traits& traits);
+AssignPlan plan_assignment(Path asked, const Points& rows, int64_t k, Metric metric,
+                           const Traits& traits);
+
+/// For rows that are labelled only once, and so repay their codes later.
+Path path_for_one_pass(int64_t k, Metric metric, const Traits& traits);
 
 struct PoolPlan {
   int pool;

@@ -6,7 +6,7 @@ namespace nearmost {
 int64_t Present::bytes_per_row(const Call& call, int64_t width) {
   // Its label, distance, weight, cost, terms and gaps, and its places in three lists.
   constexpr int64_t kBesideCode = 112;
-  return round_up(width, call.traits().code_padding) + kBesideCode;
+  return call.traits().code_bytes(width) + kBesideCode;
 }
 
 Present::Present(Call& call, Dataset data, Path path, int64_t* labels, void* distances)

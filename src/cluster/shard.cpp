@@ -127,6 +127,7 @@ std::unique_ptr<ShardRows::Piece> ShardRows::piece_of(const ShardStep& step, con
   const auto labels = call_.allocate<int64_t>(rows.count, Use::scratch);
   const Buffer distances =
       call_.queue().allocate(rows.count * size_of(data.centre_type()), Use::scratch);
+  // NOLINTNEXTLINE(modernize-make-unique): it would have to move a member that cannot be moved
   return std::unique_ptr<Piece>(
       new Piece{{first, rows.count},
                 labels,

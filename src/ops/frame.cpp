@@ -2,6 +2,7 @@
 #include "ops/frame.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -46,14 +47,14 @@ std::vector<double> sample_of(Call& call, const Matrix& rows, int64_t parts, Met
             ? unit_weight(std::inner_product(row.begin(), row.end(), row.begin(), 0.0), row.data(),
                           padded_width)
             : 1;
-    for (double& value : row) value = std::isfinite(value * weight) ? value * weight : 0;
+    for (double& value : row) value = is_finite(value * weight) ? value * weight : 0;
   }
   return sample;
 }
 
 /// Each column's median of medians of three: nearly as robust as the median, with no sorting.
-std::vector<double> middle_of(const std::vector<double>& sample, std::size_t width) {
-  if (sample.size() == width) return sample;
+std::vector<double> middle_of(std::span<const double> sample, std::size_t width) {
+  if (sample.size() == width) return {sample.begin(), sample.end()};
   const std::size_t third = sample.size() / 3;
   std::vector<double> medians(third);
   for (std::size_t i = 0; i < third; ++i) {
@@ -65,12 +66,15 @@ std::vector<double> middle_of(const std::vector<double>& sample, std::size_t wid
 }
 
 /// The median, over the rows that are not at the centre, of their largest offset from it; or 0.
-double spread_of(const std::vector<double>& sample, const std::vector<double>& centre) {
+double spread_of(std::span<const double> sample, const std::vector<double>& centre) {
   std::vector<double> peaks;
   for (std::size_t start = 0; start < sample.size(); start += centre.size()) {
-    double peak = 0;
-    for (std::size_t i = 0; i < centre.size(); ++i)
-      peak = std::max(peak, std::abs(sample[start + i] - centre[i]));
+    std::array<double, kColumnPadding> lanes{};  // a single maximum would be one long chain
+    for (std::size_t first = 0; first < centre.size(); first += lanes.size()) {
+      for (std::size_t i = 0; i < lanes.size(); ++i)
+        lanes[i] = std::max(lanes[i], std::abs(sample[start + first + i] - centre[first + i]));
+    }
+    const double peak = *std::max_element(lanes.begin(), lanes.end());
     if (peak > 0) peaks.push_back(peak);
   }
   std::sort(peaks.begin(), peaks.end());
@@ -96,7 +100,7 @@ OwnedFrames choose_frames(Call& call, const Matrix& rows, int64_t parts, Metric 
   OwnedFrames chosen;
   std::vector<double> centres;
   for (auto first = samples.begin(); first != samples.end(); first += sample_size) {
-    const std::vector<double> sample(first, first + sample_size);
+    const std::span sample(first, first + sample_size);
     const std::vector<double> centre = middle_of(sample, padded_width);
     const double centre_peak = spread_of(centre, std::vector<double>(padded_width));
     const double spread = spread_of(sample, centre);

@@ -13,6 +13,7 @@ namespace {
 
 // Costs, in the time that measuring takes for one column of one pair.
 constexpr double kPairCost = 32;      // of measuring a pair, besides its columns
+constexpr double kSurvivorCost = 32;  // of listing a survivor
 constexpr double kRankingCost = 128;  // of ranking a measured row
 constexpr double kSieveSpeedUp = 32;  // of an int8 product over measuring
 
@@ -21,6 +22,8 @@ constexpr int64_t kEntryBytes = sizeof(Survivor) + sizeof(uint32_t) + sizeof(Nei
 // Slower growth lists fewer rows in all, and faster growth takes fewer rounds.
 constexpr int64_t kSlowestGrowth = 4;
 constexpr int64_t kFastestGrowth = 48;
+// One query's list is ranked by one block of a GPU, however idle the others are.
+constexpr int64_t kLongestUsualList = 16384;
 // Room for this many survivors for each true neighbour, and for a few whole tiles more.
 constexpr int64_t kSurvivorsPerNeighbor = 8;
 constexpr int64_t kSpareSurvivors = 8 * int64_t{kTileRows};
@@ -37,19 +40,23 @@ double slowdown_of(Path path) {
 }
 
 bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) {
-  constexpr double kMeasuredPerNeighbor = 5;
+  constexpr double kMeasuredPerNeighbor = 1.5;
   constexpr double kListedPerNeighbor = 8;
+  constexpr double kEncodingSetUps = 8;
   const auto rows = static_cast<double>(problem.rows);
   const auto needed = static_cast<double>(problem.needed());
   const double pair = static_cast<double>(problem.width) + kPairCost;
   const double listed = std::min(rows, 2 * kTileRows + kListedPerNeighbor * needed);
-  const double sieving = rows * pair / kSieveSpeedUp + listed * traits.survivor_cost +
-                         kMeasuredPerNeighbor * needed * pair;
+  const double sieving = rows * pair / kSieveSpeedUp + listed * kSurvivorCost +
+                         needed * (kMeasuredPerNeighbor * pair + kRankingCost);
   const double measuring_all =
       rows * pair + std::min(rows, kListedPerNeighbor * needed) * kRankingCost;
+  // Without the sieve, rounds merge long lists, each on one block however few the queries are.
+  const double merging = std::min(needed, rows / 16) * static_cast<double>(traits.round_cost) / 3;
   const double encoding = must_encode ? static_cast<double>(traits.encode_cost) * rows * pair : 0;
-  const double set_up = static_cast<double>(traits.small_job) * (must_encode ? 2 : 1);
-  return static_cast<double>(problem.queries) * (measuring_all - sieving) > encoding + set_up;
+  const double set_up = static_cast<double>(traits.small_job) * (must_encode ? kEncodingSetUps : 1);
+  return static_cast<double>(problem.queries) * (measuring_all - sieving) + merging >
+         encoding + set_up;
 }
 
 /// Besides its lists.
@@ -93,18 +100,24 @@ Path choose_path(Path asked, const Problem& problem, const Traits& traits, bool 
 }
 
 Path path_without_sieve(const Problem& problem, const Traits& traits) {
+  if (is_bit_metric(problem.metric) && traits.measures_bits_by_word &&
+      problem.queries <= traits.few_rows)
+    return Path::exhaustive;
   return suits_pairs(problem.metric, problem.queries, problem.width, traits) ? Path::exhaustive
                                                                              : Path::direct;
 }
 
 Plan plan_for(Path path, const Problem& problem, const Traits& traits) {
-  // Against few rows a batch is over so soon that its fixed costs would show.
-  const int64_t enlargement = std::clamp<int64_t>(traits.batch_queries / (problem.rows + 1), 1, 8);
+  // Against few rows a batch is over so soon that its fixed costs would show. Few cores have low
+  // ones, and gain more from lists that stay in their caches.
+  const int64_t enlargement = std::clamp<int64_t>(
+      std::min(traits.batch_queries / (problem.rows + 1), traits.walkers / 2), 1, 8);
   const int64_t most_queries =
       std::clamp<int64_t>(problem.queries, 1, traits.batch_queries * enlargement);
   const int64_t needed = std::min(problem.needed(), std::max<int64_t>(problem.rows, 1));
   const int64_t growth =
-      std::min(kSlowestGrowth + traits.round_cost / (most_queries * needed), kFastestGrowth);
+      std::min(kSlowestGrowth + traits.round_cost / (most_queries * needed),
+               std::clamp(kLongestUsualList / needed, kSlowestGrowth, kFastestGrowth));
   const int64_t least_first =
       path == Path::exhaustive
           ? growth * growth / 3

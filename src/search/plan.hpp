@@ -52,7 +52,7 @@ Plan plan_for_lists(bool on_codes, const Problem& problem, int64_t capacity, int
 Plan plan_for_lists_and_rows(bool on_codes, const Problem& problem, int64_t capacity,
                              int64_t most_queries, const Traits& traits);
 
-/// For a segment after the first, where the limit is likely to be tight already.
+/// For a radius, or a segment after the first, where the limit is likely to be tight already.
 Plan hastened(Plan plan, int64_t needed);
 
 /// Roughly, of one canonical distance to a row that is not in a cache.

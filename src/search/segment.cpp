@@ -125,8 +125,8 @@ Segment encode_segment(Call& call, Segment bare, Use use) {
 
   view.tile_count = divide_up(count, kTileRows);
   const int64_t slots = view.tile_count * kTileRows;
-  view.codes = add_array<int8_t>(
-      call, segment, slots * round_up(view.rows.width, call.traits().code_padding), use);
+  view.codes =
+      add_array<int8_t>(call, segment, slots * call.traits().code_bytes(view.rows.width), use);
   view.slots = add_array<Slot>(call, segment, slots, use);
   view.tiles = add_array<Tile>(call, segment, view.tile_count, use);
   const TileOrder order = order_for(view.tile_count);

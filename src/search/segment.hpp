@@ -19,7 +19,7 @@ inline constexpr int64_t kEncodingRowBytes = 64;
 
 /// What an encoded segment keeps for each row, at most.
 inline int64_t code_bytes(const Call& call, int64_t width) {
-  return round_up(width, call.traits().code_padding) + int64_t{sizeof(Slot) + sizeof(double)} + 1;
+  return call.traits().code_bytes(width) + int64_t{sizeof(Slot) + sizeof(double)} + 1;
 }
 
 /// Measuring finds bad rows too, if the metric lets NaN through.

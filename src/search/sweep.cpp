@@ -8,6 +8,10 @@
 namespace nearmost {
 namespace {
 
+// While upper bounds alone leave no more survivors than this, listing a few more in the next round
+// costs less than measuring now. Lists have room for twice as many.
+constexpr int64_t kWaitingPerNeighbor = 4;
+
 /// One batch of queries against every segment.
 class Sweep {
  public:
@@ -29,15 +33,18 @@ class Sweep {
   }
 
  private:
-  /// Rounds measure only the most promising survivors, to tighten the limit. The others wait, and
+  /// Rounds measure at most the promising survivors, to tighten the limit. The others wait, and
   /// most are dropped unmeasured once it is tight.
   void sieve(const SegmentView& whole) {
     SegmentView segment = whole;
     segment.rows = whole.rows.for_kernels();
     queue_.encode_queries(segment.frame, batch_);
     const auto launch_tiles = static_cast<int64_t>(kLaunchSeconds / seconds_for(kTileRows)) + 1;
+    const auto most_waiting =
+        static_cast<uint32_t>(std::min(kWaitingPerNeighbor * (batch_.needed() + 2), kSegmentRows));
     int64_t tile = 0;
-    const Plan plan = segment.first_row > 0 ? hastened(plan_, batch_.needed()) : plan_;
+    const bool is_bounded = segment.first_row > 0 || batch_.bound.distance() < kInfinity;
+    const Plan plan = is_bounded ? hastened(plan_, batch_.needed()) : plan_;
     for (const int64_t end : round_ends(plan, segment.tile_count, kTileRows)) {
       while (tile < end) {
         const int64_t count = std::min(launch_tiles, end - tile);
@@ -45,10 +52,10 @@ class Sweep {
         tile += count;
         advance(count * kTileRows);
       }
-      queue_.shortlist(segment, batch_, false);
+      queue_.shortlist(segment, batch_, {false, end < segment.tile_count ? most_waiting : 0});
       settle(whole);
     }
-    queue_.shortlist(segment, batch_, true);
+    queue_.shortlist(segment, batch_, {.takes_all = true});
     settle(whole);
   }
 

@@ -33,7 +33,7 @@ int64_t Workspace::lay_out(const Plan& plan, const Traits& traits, char* base) {
   take(batch_.placed, only_on(Path::direct, is_scanned ? columns : 0));
   take(batch_.entries, only_on(Path::direct, is_scanned ? 0 : entries));
   take(batch_.codes, only_on(Path::sieve, round_up(queries_, traits.query_padding) *
-                                              round_up(batch_.padded_width, traits.code_padding)));
+                                              traits.code_bytes(batch_.padded_width)));
   take(batch_.survivors.items, only_on(Path::sieve, entries));
   take(batch_.chosen.items, entries - only_on(Path::exhaustive, entries));
   take(batch_.found.items, entries);

@@ -98,7 +98,7 @@ class StandInQueue final : public Queue {
   NEARMOST_FORWARD_3(pairwise, Pairs, const Method&, Scope)
   NEARMOST_FORWARD_3(encode, SegmentView, const Survey&, TileOrder)
   NEARMOST_FORWARD_3(sieve, SegmentView, const Batch&, TileRange)
-  NEARMOST_FORWARD_3(shortlist, SegmentView, const Batch&, bool)
+  NEARMOST_FORWARD_3(shortlist, SegmentView, const Batch&, Shortlisting)
   NEARMOST_FORWARD_3(scan, SegmentView, const Batch&, TileRange)
   NEARMOST_FORWARD_3(measure, SegmentView, const Batch&, RowChoice)
   NEARMOST_FORWARD_3(fingerprint, Matrix, bool, uint64_t*)
@@ -152,6 +152,7 @@ class StandIn final : public Backend {
   Traits traits() const override {
     Traits traits = cpu_.traits();
     traits.total_bytes = total_bytes;
+    traits.widest_tree = 0;
     traits.scratch_bytes = pool_.scratch_bytes(traits.scratch_bytes);
     return traits;
   }

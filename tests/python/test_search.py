@@ -7,6 +7,7 @@ import nearmost as nm
 import numpy as np
 import pytest
 from oracle import assert_exact, assert_same_bits
+from strategies import curved
 
 
 def normal(rng, *shape):
@@ -221,3 +222,28 @@ def test_an_index_takes_its_rows_a_code_and_32_bytes(device, metric, dtype, widt
     data = rng.uniform(0, 9, (5000, width)).astype(dtype)
     extra = nm.ExactIndex(data, metric=metric, device=device).memory_bytes - data.nbytes
     assert len(data) * width < extra <= len(data) * (-(-width // 64) * 64 + 32) * 5120 / 5000
+
+
+def test_upper_bounds_spare_most_measuring(variant, metric, rng):
+    data, queries = np.split(curved(rng, 20_020, 48), [20_000])
+    result = nm.knn(data, queries, 50, metric=metric, device=variant, path="sieve")
+    assert_exact(result, data, queries, metric)
+    assert result.stats.rows_measured < 3 * 50 * len(queries)
+
+
+def test_zero_rows_do_not_pass_for_near_under_cosine(variant, path, rng):
+    """Their codes put them at 1/2, nearer than any true neighbour here."""
+    data, queries = normal(rng, 3000, 200), normal(rng, 20, 200)
+    data[::3] = 0
+    result = nm.knn(data, queries, 5, metric="cosine", device=variant, path=path)
+    assert result.distances.min() > 0.6
+    assert_exact(result, data, queries, "cosine")
+
+
+@pytest.mark.parametrize("scale", [1e-30, 3e-23, 2e18, 1e30])
+def test_squares_that_leave_float32_rule_nothing_out(variant, scale, rng):
+    data, queries = np.split(normal(rng, 1540, 40) * np.float32(scale), [1500])
+    assert_exact(nm.knn(data, queries, 3, device=variant, path="exhaustive"), data, queries)
+    fit = nm.kmeans(data, 7, max_iter=2, device=variant, path="direct")
+    gaps = queries[:, None].astype(float) - fit.centers
+    np.testing.assert_array_equal(fit.predict(queries, device=variant), (gaps**2).sum(2).argmin(1))

@@ -1,4 +1,4 @@
-// assign: chooses a kernel, or measures every centre.
+// assign: chooses a kernel, or takes every centre in turn.
 
 #include "backends/cpu/queue.hpp"
 
@@ -14,10 +14,12 @@ namespace nearmost::cpu::HWY_NAMESPACE {
 
 template <class Value>
 void measure_centres(const Assignment& assignment, int64_t problem, int64_t begin, int64_t end) {
+  constexpr int64_t kAhead = 4;  // rows on their way from memory
   Referee<Value> referee(assignment, problem);
   for (int64_t position = begin; position < end; ++position) {
-    if (position + 2 < end) referee.prefetch(assignment.row_at(problem, position + 2));
-    referee.measure_all(assignment.row_at(problem, position));
+    if (position + kAhead < end) referee.prefetch(assignment.row_at(problem, position + kAhead));
+    const int64_t row = assignment.row_at(problem, position);
+    assignment.path == Assigning::rough ? referee.compare_all(row) : referee.measure_all(row);
   }
 }
 
@@ -32,8 +34,9 @@ void CpuQueue::assign(const Assignment& assignment, const Stint& stint) {
   if (assignment.path == Assigning::narrow) return assign_narrow(assignment, stint);
   const Matrix& rows = assignment.rows.values;
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, rows.dtype, measure_centres);
+  const double speed_up = assignment.path == Assigning::rough ? 5 : 1;
   parallel_rows(assignment, stint, 1,
-                static_cast<double>(assignment.centres.count) *
+                static_cast<double>(assignment.centres.count) / speed_up *
                     pair_nanoseconds(assignment.formula.metric, rows.width),
                 [&](auto... part) { kernel(assignment, part...); });
 }

@@ -39,6 +39,7 @@ class Pursuit {
   }
 
   float bar() const { return bar_; }
+  bool is_full() const { return lead_count_ == std::ssize(room_); }
   Field field() const { return {room_.data(), 1, lead_count_, floor_}; }
 
   /// Takes the biased products with `count` centres, in whole vectors, from `first` on.
@@ -120,7 +121,7 @@ class BlockSieve {
         code_bytes_(round_up(assignment.rows.values.width, kernel.code_padding)),
         centre_count_(round_up(assignment.centres.live_in(problem), kernel.panel_rows)),
         // Past this many leads, the search engine's float32 tiles are quicker than measuring.
-        most_leads_(std::min(64 + centre_count_ / 8, centre_count_)),
+        most_leads_(std::min(48 + centre_count_ / 4, centre_count_ + 1)),
         leads_(std::make_unique_for_overwrite<Lead[]>(kBlockRows * most_leads_)),
         referee_(assignment, problem),
         codes_(divide_up(kPaddedRows * code_bytes_, kLine)) {
@@ -144,10 +145,7 @@ class BlockSieve {
   }
 
  private:
-  static constexpr int64_t kLine = 64;
-  struct alignas(kLine) Line {
-    std::array<int8_t, kLine> bytes;
-  };
+  static constexpr int64_t kLine = sizeof(CacheLine);
 
   int8_t* codes() { return reinterpret_cast<int8_t*>(codes_.data()); }
 
@@ -199,6 +197,10 @@ class BlockSieve {
       float least = 0;
       const Verdict verdict = judge(pursuits_[i].field(), terms_of(rows_[i]), centres, least);
       assignment_.record(assignment_.rows.number(problem_, rows_[i]), verdict);
+      if (HWY_UNLIKELY(pursuits_[i].is_full()) && !verdict.gaps.is_decided()) {
+        assignment_.leave_undecided(problem_, rows_[i], add_to);
+        continue;
+      }
       open[open_count] = i;
       open_count += verdict.gaps.is_decided() ? 0 : 1;
     }
@@ -220,7 +222,7 @@ class BlockSieve {
   int64_t most_leads_;
   std::unique_ptr<Lead[]> leads_;
   Referee<Value> referee_;
-  std::vector<Line> codes_;  ///< of the block
+  std::vector<CacheLine> codes_;  ///< of the block
   std::vector<float> biases_;
   std::vector<float> scales_;
   std::array<int64_t, kBlockRows> rows_{};
@@ -245,7 +247,7 @@ void CpuQueue::assign_by_sieve(const Assignment& assignment, const Stint& stint)
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, rows.dtype, sieve_rows);
   const auto terms = static_cast<double>(assignment.centres.padded_count() * (rows.width + 32));
   parallel_rows(assignment, stint, HWY_NAMESPACE::kBlockRows, 40 + terms / target_.sieve_rate * 1e9,
-                [&](auto... part) { kernel(assignment, *target_.int8, part...); });
+                [&](auto... part) { kernel(assignment, target_.int8_for(rows.width), part...); });
 }
 
 }  // namespace nearmost::cpu

@@ -35,27 +35,31 @@ class CpuBackend final : public Backend {
 
   Traits traits() const override {
     const int threads = thread_count();
-    return {.code_padding = target_.int8->code_padding,
-            .query_padding = target_.int8->query_padding,
-            .batch_queries = 1536,
-            .scratch_bytes = pool().scratch_bytes(int64_t{256} << 20),
-            .round_cost = 100,
-            .encode_cost = 12,
-            .small_job = 200'000,
-            .sieve_rate = target_.sieve_rate * threads,
-            .total_bytes = total_bytes_,
-            .few_rows = 4,
-            .row_piece = 65536,
-            .tiles_take_any_strides = true,
-            .uncrowded_sums = 0,
-            .listing_cost = 1,
-            .memory_queries = 16,
-            .partition_rows = 4096,
-            .walkers = threads,
-            .most_breadth = 1,
-            .walk_rate = 1e10,
-            .widest_tree = kWidestTree,
-            .survivor_cost = 36};
+    return {
+        .code_padding = target_.int8->code_padding,
+        .query_padding = std::lcm(target_.int8->query_padding, target_.narrow_int8->query_padding),
+        .batch_queries = 1536,
+        // Less than the pool caches, so that its pages stay.
+        .scratch_bytes = pool().scratch_bytes(int64_t{192} << 20),
+        .round_cost = 100,
+        .encode_cost = 20,
+        .small_job = 50'000,
+        .sieve_rate = target_.sieve_rate * threads,
+        .total_bytes = total_bytes_,
+        .few_rows = 4,
+        .row_piece = 65536,
+        .tiles_take_any_strides = true,
+        .uncrowded_sums = 0,
+        .listing_cost = 1,
+        .memory_queries = 16,
+        .partition_rows = 4096,
+        .walkers = threads,
+        .most_breadth = 1,
+        .walk_rate = 1e10,
+        .widest_tree = kWidestTree,
+        .widest_unpadded = target_.widest_narrow(),
+        .rough_centres = 16,
+        .measures_bits_by_word = true};
   }
 
   Rates rates() const override {

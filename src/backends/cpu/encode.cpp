@@ -250,14 +250,16 @@ void CpuQueue::encode(const SegmentView& segment, const Survey& survey, TileOrde
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, segment.rows.dtype, encode_tiles);
   parallel(segment.tile_count, kTileRows * (40 + 0.5 * static_cast<double>(segment.rows.width)),
            [&](int64_t begin, int64_t end) {
-             kernel(segment, survey, order, *target_.int8, begin, end);
+             kernel(segment, survey, order, target_.int8_for(segment.rows.width), begin, end);
            });
 }
 
 void CpuQueue::encode_queries(const Frame& frame, const Batch& batch) {
   const auto kernel = NEARMOST_FOR_VECTORS(target_.vectors, encode_query_range);
   parallel(batch.queries.count, 40 + 0.5 * static_cast<double>(frame.width),
-           [&](int64_t begin, int64_t end) { kernel(frame, batch, *target_.int8, begin, end); });
+           [&](int64_t begin, int64_t end) {
+             kernel(frame, batch, target_.int8_for(frame.width), begin, end);
+           });
 }
 
 void CpuQueue::encode_points(const Points& points) {
@@ -268,8 +270,9 @@ void CpuQueue::encode_points(const Points& points) {
                for (int64_t place = begin; place < end; ++place) place_centre(points, place);
                return;
              }
-             by_problem(begin, end, points.padded_count(),
-                        [&](auto... part) { kernel(points, *target_.int8, part...); });
+             by_problem(begin, end, points.padded_count(), [&](auto... part) {
+               kernel(points, target_.int8_for(points.values.width), part...);
+             });
            });
 }
 

@@ -55,6 +55,27 @@ void inspect_rows(const Inspection& inspection, int64_t begin, int64_t end) {
   }
 }
 
+/// Short rows that need no terms of their own, many at a time. A block that holds the first of
+/// something is read again, to find its row.
+template <class Value>
+void inspect_blocks(const Inspection& inspection, int64_t begin, int64_t end) {
+  const Matrix& rows = inspection.rows;
+  const int64_t block = kSumColumns / rows.width;
+  RowReader<Value> reader({rows.data, rows.dtype, 1, rows.count * rows.width}, kSumColumns);
+  for (int64_t row = begin; row < end; row += block) {
+    const int64_t count = std::min(block, end - row);
+    const Value* values = reader.read(0, row * rows.width, count * rows.width);
+    const RowFacts facts = facts_of(values, nullptr, count * rows.width);
+    const uint64_t negative =
+        std::atomic_ref(inspection.extent->first_negative).load(std::memory_order_relaxed);
+    if (is_finite(facts.sum) && (facts.least >= 0 || negative <= static_cast<uint64_t>(row))) {
+      inspection.record(row, values, facts, lower_to);
+    } else {
+      inspect_rows<Value>(inspection, row, row + count);
+    }
+  }
+}
+
 void count_row_bits(const Inspection& inspection, int64_t begin, int64_t end) {
   for (int64_t row = begin; row < end; ++row) inspection.record_bits(row);
 }
@@ -66,10 +87,14 @@ HWY_AFTER_NAMESPACE();
 namespace nearmost::cpu {
 
 void CpuQueue::inspect(const Inspection& inspection) {
-  const auto kernel = is_bit_metric(inspection.metric)
-                          ? NEARMOST_FOR_VECTORS(target_.vectors, count_row_bits)
-                          : NEARMOST_FOR_ROWS(target_.vectors, inspection.rows.dtype, inspect_rows);
-  parallel(inspection.rows.count, 15 + 0.25 * static_cast<double>(inspection.rows.width),
+  const Matrix& rows = inspection.rows;
+  const bool takes_blocks = inspection.terms == nullptr && rows.stride == rows.width &&
+                            rows.width > 0 && rows.width <= kSumColumns / 2;
+  auto kernel = takes_blocks ? NEARMOST_FOR_ROWS(target_.vectors, rows.dtype, inspect_blocks)
+                             : NEARMOST_FOR_ROWS(target_.vectors, rows.dtype, inspect_rows);
+  if (is_bit_metric(inspection.metric))
+    kernel = NEARMOST_FOR_VECTORS(target_.vectors, count_row_bits);
+  parallel(rows.count, (takes_blocks ? 0 : 15) + 0.25 * static_cast<double>(rows.width),
            [&](int64_t begin, int64_t end) { kernel(inspection, begin, end); });
 }
 

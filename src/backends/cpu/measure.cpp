@@ -1,5 +1,8 @@
 // measure: the canonical distances of a batch's chosen rows.
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <vector>
 
 #include "backends/cpu/queue.hpp"
 
@@ -24,37 +27,91 @@ class Measurer {
 
   /// Takes the `piece`-th of `pieces` parts of the query's rows, and returns how many that is.
   int64_t run(RowChoice rows, int64_t query, int64_t piece, int64_t pieces) {
-    constexpr int64_t kAhead = 4;  // rows on their way from memory
-    const int64_t number = batch_.queries[query];
-    const Selection run = rows.run_of(query, number);
-    const int64_t count = rows.chosen ? batch_.chosen.counts[query] : run.count;
-    const int64_t begin = count * piece / pieces;
-    const int64_t end = count * (piece + 1) / pieces;
-    const uint32_t* chosen = rows.chosen ? batch_.chosen.of(query) : nullptr;
-    const auto row_at = [&](int64_t i) -> int64_t { return rows.chosen ? chosen[i] : run[i]; };
-    const bool is_sparse = rows.chosen || rows.listed != nullptr;
-    for (int64_t i = begin; is_sparse && i < std::min(begin + kAhead, end); ++i) {
-      reader_.prefetch(row_at(i));
-    }
-    const double* query_values = batch_.values + query * batch_.padded_width;
-    const Neighbor worst = batch_.worst(query);
-    const double hopeless = hopeless_sum(worst.distance());
-    const Filter filter = batch_.filter;
-    int64_t measured = 0;
-    for (int64_t i = begin; i < end; ++i) {
-      if (is_sparse && i + kAhead < end) reader_.prefetch(row_at(i + kAhead));
-      const int64_t row = row_at(i);
-      if (!filter.admits(number, segment_.first_row + row)) continue;
-      ++measured;
-      const Value* row_values = reader_.read(row);
-      const Sums sums = meter_.sums(query_values, row_values);
-      if (sums.cross > hopeless && sums.cross < kInfinity) continue;
-      offer(query, row, meter_.distance(sums, query_values, row_values), worst);
-    }
+    query_ = query;
+    values_ = batch_.values + query * batch_.padded_width;
+    run_ = rows.run_of(query, batch_.queries[query]);
+    chosen_ = rows.chosen ? batch_.chosen.of(query) : nullptr;
+    const int64_t count = rows.chosen ? batch_.chosen.counts[query] : run_.count;
+    const int64_t begin = pieces == 1 ? 0 : count * piece / pieces;
+    const int64_t end = pieces == 1 ? count : count * (piece + 1) / pieces;
+    if (begin == end) return 0;
+    worst_ = batch_.worst(query);
+    const int64_t measured = measure(begin, end);
+    flush();
     return measured;
   }
 
  private:
+  HWY_INLINE int64_t measure(int64_t begin, int64_t end) {
+    const int64_t width = segment_.rows.width;
+    if (is_bit_metric(batch_.formula.metric)) {
+      bytes_.assign(values_, values_ + width);
+      return for_each_row(begin, end, [&](int64_t row) HWY_ATTR {
+        offer(row,
+              finish(batch_.formula.metric, count_bits_by_word(segment_.rows.row<uint8_t>(row))));
+      });
+    }
+    const double hopeless = hopeless_sum(worst_.distance());
+    const auto measure_row = [&](int64_t row, const Value* values) HWY_ATTR {
+      const Sums sums = meter_.sums(values_, values);
+      if (!(sums.cross > hopeless && sums.cross < kInfinity))
+        offer(row, meter_.distance(sums, values_, values));
+    };
+    // Chosen rows have passed a filter already, and most of the others fail a rough one.
+    if (std::is_same_v<Value, double> || chosen_ != nullptr || hopeless == kInfinity ||
+        batch_.float64_result)
+      return for_each_row(begin, end,
+                          [&](int64_t row) HWY_ATTR { measure_row(row, reader_.read(row)); });
+    narrow_.assign(values_, values_ + width);
+    const double bar = (hopeless + static_cast<double>(width) * 0x1p-126) * (1 + sum_error(width));
+    return for_each_row(begin, end, [&](int64_t row) HWY_ATTR {
+      const Value* values = reader_.read(row);
+      const double squares = rough_squares(narrow_.data(), values, width);
+      if (HWY_UNLIKELY(!(squares > bar && squares < kInfinity))) measure_row(row, values);
+    });
+  }
+
+  /// Returns how many the filter admitted.
+  template <class Visit>
+  HWY_INLINE int64_t for_each_row(int64_t begin, int64_t end, Visit visit) {
+    constexpr int64_t kAhead = 6;  // rows on their way from memory
+    const Filter filter = batch_.filter;
+    const int64_t number = batch_.queries[query_];
+    if (chosen_ == nullptr && run_.listed == nullptr && !filter.is_active()) {
+      for (int64_t row = run_.first + begin; row < run_.first + end; ++row) visit(row);
+      return end - begin;
+    }
+    const auto row_at = [&](int64_t i) -> int64_t {
+      return chosen_ != nullptr ? chosen_[i] : run_[i];
+    };
+    const bool is_sparse = chosen_ != nullptr || run_.listed != nullptr;
+    int64_t admitted = 0;
+    for (int64_t i = begin - kAhead; i < end; ++i) {
+      if (is_sparse && i + kAhead < end) reader_.prefetch(row_at(i + kAhead));
+      if (i < begin || !filter.admits(number, segment_.first_row + row_at(i))) continue;
+      ++admitted;
+      visit(row_at(i));
+    }
+    return admitted;
+  }
+
+  HWY_INLINE Sums count_bits_by_word(const uint8_t* row) const {
+    const bool is_ratio = batch_.formula.metric == Metric::bit_jaccard;
+    int64_t differing = 0;
+    int64_t either = 0;
+    const auto take = [&](std::size_t at, auto word) HWY_ATTR {
+      auto other = word;
+      std::memcpy(&word, &bytes_[at], sizeof word);
+      std::memcpy(&other, row + at, sizeof word);
+      differing += __builtin_popcountll(word ^ other);
+      if (is_ratio) either += __builtin_popcountll(word | other);
+    };
+    std::size_t at = 0;
+    for (; at + sizeof(uint64_t) <= bytes_.size(); at += sizeof(uint64_t)) take(at, uint64_t{});
+    for (; at < bytes_.size(); ++at) take(at, uint8_t{});
+    return {static_cast<double>(differing), static_cast<double>(either)};
+  }
+
   /// A sum of squares above this cannot round to `worst` or less. For narrow rows, finishing a
   /// distance costs as much as summing it.
   double hopeless_sum(double worst) const {
@@ -63,16 +120,28 @@ class Measurer {
     return std::max(metric == Metric::euclidean ? worst * worst : worst, 0x1p-500) * (1 + 0x1p-20);
   }
 
-  HWY_INLINE void offer(int64_t query, int64_t row, double distance, const Neighbor& worst) {
+  HWY_INLINE void offer(int64_t row, double distance) {
     if (HWY_UNLIKELY(distance != distance))
       return lower_to(batch_.status->first_bad_row, segment_.first_row + row);
     const uint64_t key = key_of(distance, batch_.float64_result);
-    if (key > worst.key) return;
+    if (key > worst_.key) return;
     const int64_t id = segment_.id_of(row);
     const Neighbor neighbor{key, static_cast<uint64_t>(id)};
-    if (neighbor < worst && !is_excluded(batch_.queries[query], id)) {
-      append(batch_.found, query, neighbor);
-    }
+    if (!(neighbor < worst_) || is_excluded(batch_.queries[query_], id)) return;
+    found_[found_count_++] = neighbor;
+    if (found_count_ == found_.size()) flush();
+  }
+
+  /// Taking places in a list that other threads share costs as much for many as for one.
+  HWY_INLINE void flush() {
+    const Lists<Neighbor>& lists = batch_.found;
+    if (found_count_ == 0) return;
+    const uint32_t place =
+        std::atomic_ref(lists.counts[query_]).fetch_add(found_count_, std::memory_order_relaxed);
+    std::copy_n(
+        found_.begin(),
+        std::min(std::exchange(found_count_, 0), lists.capacity - std::min(place, lists.capacity)),
+        lists.of(query_) + place);
   }
 
   bool is_excluded(int64_t query, int64_t id) const {
@@ -91,6 +160,15 @@ class Measurer {
   const Batch& batch_;
   RowReader<Value> reader_;
   PairMeter<double, Value> meter_;
+  int64_t query_ = 0;
+  const double* values_ = nullptr;
+  std::vector<Value> narrow_;   ///< the same, which is exact unless the result is float64
+  std::vector<uint8_t> bytes_;  ///< the same, for the bit metrics
+  Selection run_{};
+  const uint32_t* chosen_ = nullptr;
+  Neighbor worst_{};
+  std::array<Neighbor, 64> found_{};
+  uint32_t found_count_ = 0;
 };
 
 /// An item is one piece of one query's rows. Queries vary fastest, so a run's piece stays in cache.
@@ -99,9 +177,11 @@ void measure_items(const SegmentView& segment, const Batch& batch, RowChoice row
                    int64_t begin, int64_t end) {
   Measurer<Value> measurer(segment, batch);
   int64_t measured = 0;
-  for (int64_t item = begin; item < end; ++item) {
-    measured += measurer.run(rows, item % batch.queries.count, item / batch.queries.count, pieces);
-  }
+  by_problem(begin, end, batch.queries.count,
+             [&](int64_t piece, int64_t first, int64_t last) HWY_ATTR {
+               for (int64_t query = first; query < last; ++query)
+                 measured += measurer.run(rows, query, piece, pieces);
+             });
   add_to(batch.status->rows_measured, measured);
 }
 

@@ -57,12 +57,57 @@ struct VectorSums {
   }
 };
 
+/// Of at most kSumColumns bytes. Both counts share a word, in a loop that vectorises.
+template <class Query, class Value>
+Sums count_pair_bits(const Query* query, const Value* row, int64_t width) {
+  uint32_t both = 0;
+  for (int64_t column = 0; column < width; ++column) {
+    const auto a = static_cast<int32_t>(query[column]);
+    const auto b = static_cast<int32_t>(row[column]);
+    uint32_t bits = (a ^ b) | (a | b) << 16;
+    bits -= bits >> 1U & 0x550055U;
+    bits = (bits & 0x330033U) + (bits >> 2U & 0x330033U);
+    both += (bits + (bits >> 4U)) & 0x0F000FU;
+  }
+  return {static_cast<double>(both & 0xFFFFU), static_cast<double>(both >> 16U)};
+}
+
+/// The sum of squared differences in the rows' own precision. Unless it leaves their range, its
+/// relative error is below `sum_error`.
+template <class Value>
+HWY_INLINE Value rough_squares(const Value* a, const Value* b, int64_t width) {
+  const hn::ScalableTag<Value> lanes;
+  constexpr int64_t kLanes = hn::MaxLanes(lanes);
+  if (width < kLanes) {
+    Value sum = 0;
+    for (int64_t i = 0; i < width; ++i) sum += (a[i] - b[i]) * (a[i] - b[i]);
+    return sum;
+  }
+  const auto gap_at = [&](int64_t i) HWY_ATTR {
+    return hn::Sub(hn::LoadU(lanes, a + i), hn::LoadU(lanes, b + i));
+  };
+  // The last vector overlaps those before it.
+  const int64_t whole = (width - 1) / kLanes * kLanes;
+  const auto last =
+      hn::IfThenZeroElse(hn::FirstN(lanes, whole + kLanes - width), gap_at(width - kLanes));
+  auto sums = hn::Mul(last, last);
+  auto more = hn::Zero(lanes);
+  int64_t i = 0;
+  for (; i + kLanes < whole; i += 2 * kLanes) {
+    sums = hn::MulAdd(gap_at(i), gap_at(i), sums);
+    more = hn::MulAdd(gap_at(i + kLanes), gap_at(i + kLanes), more);
+  }
+  if (i < whole) more = hn::MulAdd(gap_at(i), gap_at(i), more);
+  return sum_of(hn::Add(sums, more));
+}
+
 template <Metric Kind, class Query, class Value>
 Sums sum_pair(const Query* query, const Value* row, int64_t width) {
+  if constexpr (is_bit_metric(Kind)) return count_pair_bits(query, row, width);
   constexpr int64_t kChains = 4;  // independent sums, to cover the latency of a multiply-add
   Sums sums;
   int64_t column = 0;
-  if (width >= kDoubleLanes && !is_bit_metric(Kind)) {
+  if (width >= kDoubleLanes) {
     VectorSums<Kind> chains[kChains];
     for (; column + kChains * kDoubleLanes <= width; column += kChains * kDoubleLanes) {
 #pragma GCC unroll 4

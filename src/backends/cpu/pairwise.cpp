@@ -110,9 +110,8 @@ class SideLoader {
 
 /// Ends `count` sums, and returns how many are doubts.
 template <Ending::Kind Form, class Value, class Real, class Entry>
-uint32_t end_sums(const Ending& ending, const Value* sums, Real a_total, const Real* b_totals,
-                  int64_t count, Entry* HWY_RESTRICT entries) {
-  const Ender<Form, Real> ender(ending);
+HWY_INLINE uint32_t end_sums(const Ender<Form, Real> ender, const Value* sums, Real a_total,
+                             const Real* b_totals, int64_t count, Entry* HWY_RESTRICT entries) {
   uint32_t doubts = 0;
   for (int64_t j = 0; j < count; ++j) {
     const Real entry = ender(static_cast<Real>(sums[j]), a_total + b_totals[j]);
@@ -126,7 +125,7 @@ uint32_t end_sums(const Ending& ending, const Value* sums, Real a_total, const R
 template <Step Kind, class Value, class Line = typename RegisterTile<Value>::Line>
 HWY_NOINLINE void sum_slab(const Value* const (&strip)[RegisterTile<Value>::kStripRows],
                            const Line* panel, int64_t columns, int64_t chain, Value p,
-                           const Line* earlier, Line* out) {
+                           const Line* earlier, Line* out, int64_t out_stride) {
   using Registers = RegisterTile<Value>;
   constexpr int kSums = Registers::kStripRows * Registers::kVectors;
   for (int64_t line = 0; earlier != nullptr && line < int64_t{sizeof(Line)} * Registers::kStripRows;
@@ -141,9 +140,10 @@ HWY_NOINLINE void sum_slab(const Value* const (&strip)[RegisterTile<Value>::kStr
     if (begin > 0) tile.template join<Kind>(so_far);
     if (is_last && earlier != nullptr) tile.template join<Kind>(earlier);
     Line* to = is_last ? out : so_far;
+    const int64_t stride = is_last ? out_stride : 1;
 #pragma GCC unroll 32
     for (int at = 0; at < kSums; ++at)
-      to[at / Registers::kVectors].store(
+      to[at / Registers::kVectors * stride].store(
           at % Registers::kVectors, tile.sums[at / Registers::kVectors][at % Registers::kVectors]);
   }
 }
@@ -173,6 +173,7 @@ class Task {
         packed_(std::make_unique_for_overwrite<Line[]>(panels_ * std::min(width_, kSlabColumns))),
         earlier_(std::make_unique_for_overwrite<Line[]>(
             width_ > kSlabColumns ? round_up(area.rows, kStripRows) * panels_ : 0)),
+        sums_(std::make_unique_for_overwrite<Line[]>(kStripRows * panels_)),
         b_totals_(area.columns) {
     for (int64_t j = 0; j < area.columns; ++j)
       b_totals_[j] = static_cast<Real>(pairs.b.terms_of(area.column + j).total);
@@ -198,36 +199,44 @@ class Task {
     for (int i = 0; i < kStripRows; ++i)
       strip[i] = i < rows ? a_.row_part(area_.row + row + i, first, columns, room[i]) : strip[0];
 
+    const bool is_last = first + columns == width_;
+    int64_t first_wanted = 0;
     for (int64_t panel = 0; panel < panels_; ++panel) {
       if (!pairs_.is_wanted((area_.row + row) / kTileRows,
-                            (area_.column + panel * kPanelRows) / kTileRows))
+                            (area_.column + panel * kPanelRows) / kTileRows)) {
+        first_wanted = (panel + 1) * kPanelRows;
         continue;
+      }
       Line* earlier =
           earlier_.get() + (width_ > kSlabColumns ? row * panels_ + panel * kStripRows : 0);
-      const bool is_last = first + columns == width_;
-      Line sums[kStripRows];
       a_.prefetch(area_.row + row + kStripRows + panel, first, panel < kStripRows ? columns : 0);
       sum_(strip, packed_.get() + panel * columns, columns, chain, static_cast<Value>(method_.p),
-           first > 0 ? earlier : nullptr, is_last ? sums : earlier);
-      for (int64_t i = 0; is_last && i < rows; ++i)
-        end(area_.row + row + i, panel * kPanelRows, sums[i]);
+           first > 0 ? earlier : nullptr, is_last ? &sums_[panel] : earlier, is_last ? panels_ : 1);
     }
+    if (!is_last || first_wanted >= area_.columns) return;
+    method_.ending.with_kind([&](auto form) HWY_ATTR {
+      const Ender<form.value, Real> ender(method_.ending);
+      for (int64_t i = 0; i < rows; ++i) {
+        const auto* sums = reinterpret_cast<const Value*>(&sums_[i * panels_]);
+        pairs_.float64_entries ? end<double>(ender, area_.row + row + i, first_wanted, sums)
+                               : end<float>(ender, area_.row + row + i, first_wanted, sums);
+      }
+    });
   }
 
-  void end(int64_t i, int64_t first_column, const Line& sums) const {
-    const int64_t j = area_.column + first_column;
-    const auto write = [&](auto* entries) {
-      return method_.ending.with_kind([&](auto form) {
-        return end_sums<form.value>(
-            method_.ending, sums.values.data(), static_cast<Real>(pairs_.a.terms_of(i).total),
-            &b_totals_[first_column], std::min(kPanelRows, area_.columns - first_column),
-            entries + i * pairs_.stride + j);
-      });
-    };
-    const uint32_t doubts = pairs_.float64_entries ? write(static_cast<double*>(pairs_.entries))
-                                                   : write(static_cast<float*>(pairs_.entries));
-    if (doubts != 0 && method_.ending.has_doubts && pairs_.doubts != nullptr)
-      pairs_.doubts_in(i / kTileRows, j / kTileRows) += doubts;
+  /// Writes row i's entries from the area's column `first` on, and counts each tile's doubts.
+  template <class Entry>
+  HWY_INLINE void end(const auto& ender, int64_t i, int64_t first, const Value* sums) const {
+    Entry* entries = static_cast<Entry*>(pairs_.entries) + i * pairs_.stride + area_.column;
+    const auto total = static_cast<Real>(pairs_.a.terms_of(i).total);
+    const uint32_t doubts = end_sums(ender, sums + first, total, b_totals_.data() + first,
+                                     area_.columns - first, entries + first);
+    if (doubts == 0 || !method_.ending.has_doubts || pairs_.doubts == nullptr) return;
+    for (int64_t j = first; j < area_.columns; j += kTileRows) {
+      pairs_.doubts_in(i / kTileRows, (area_.column + j) / kTileRows) += static_cast<uint32_t>(
+          std::count_if(entries + j, entries + std::min(j + kTileRows, area_.columns),
+                        [](Entry entry) { return std::isnan(entry); }));
+    }
   }
 
   const Pairs& pairs_;
@@ -240,6 +249,7 @@ class Task {
   int64_t panels_;
   std::unique_ptr<Line[]> packed_;
   std::unique_ptr<Line[]> earlier_;
+  std::unique_ptr<Line[]> sums_;  ///< of a strip, by its row
   std::vector<Real> b_totals_;
 };
 

@@ -48,7 +48,7 @@ class CpuQueue final : public Queue {
   void encode(const SegmentView& segment, const Survey& survey, TileOrder order) override;
   void encode_queries(const Frame& frame, const Batch& batch) override;
   void sieve(const SegmentView& segment, const Batch& batch, TileRange tiles) override;
-  void shortlist(const SegmentView& segment, const Batch& batch, bool all) override;
+  void shortlist(const SegmentView& segment, const Batch& batch, Shortlisting how) override;
   void scan(const SegmentView& segment, const Batch& batch, TileRange tiles) override;
   std::shared_ptr<const Tree> plant(const Matrix& rows) override;
   void descend(const Tree& tree, const SegmentView& segment, const Batch& batch) override;
@@ -110,15 +110,6 @@ template <class T>
 double mean_length(const Lists<T>& lists, int64_t queries) {
   const int64_t total = std::accumulate(lists.counts, lists.counts + queries, int64_t{0});
   return static_cast<double>(total) / static_cast<double>(queries);
-}
-
-/// Moves the `count` least of a range to its front. For a few, a heap turns most items away with
-/// one predictable branch.
-template <class T, class Less = std::less<>>
-void select_least(T* items, int64_t size, int64_t count, Less less = {}) {
-  if (count >= size) return;
-  if (count * 12 <= size) return std::partial_sort(items, items + count, items + size, less);
-  std::nth_element(items, items + count, items + size, less);
 }
 
 /// The rough time of one canonical distance. Minkowski's takes a power for each column.

@@ -10,6 +10,7 @@
 #include <hwy/foreach_target.h>  // must come before highway.h
 #include <hwy/highway.h>
 
+#include "backends/cpu/cutoff-inl.hpp"
 #include "backends/cpu/tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -43,13 +44,13 @@ class Panel {
       for (int64_t column = 0; column < frame.width; ++column) {
         columns_[column].values[i] = placed_[column];
       }
-      allowances_[i] = direct_allowance(frame, slot);
-      widest_allowance_ = std::max(widest_allowance_, allowances_[i]);
+      allowances_[i] = slot.row == kNoRow ? kFloatInfinity : direct_allowance(frame, slot);
+      if (slot.row != kNoRow) widest_allowance_ = std::max(widest_allowance_, allowances_[i]);
     }
   }
 
   template <bool IsDot>
-  void test(const Batch& batch, const float* reaches, int64_t first, int64_t end) const {
+  void test(const Batch& batch, float* reaches, int64_t first, int64_t end) const {
     const Floats floats;
     const float* queries[kQueries];
     for (int i = 0; i < kQueries; ++i)
@@ -80,16 +81,29 @@ class Panel {
  private:
   using Column = Registers::Line;
 
-  HWY_NOINLINE void emit(const Batch& batch, int64_t query, float reach, float widest_bound,
+  HWY_NOINLINE void emit(const Batch& batch, int64_t query, float& reach, float widest_bound,
                          const Column& sums) const {
-    for (int64_t i = 0; i < kPanelRows; ++i) {
-      if (sums.values[i] > widest_bound) continue;
-      const uint32_t row = slots_[i].row;
-      if (row == kNoRow || sums.values[i] > direct_bound(segment_.frame, reach, allowances_[i]))
-        continue;
-      if (loses_tie(batch.encoded[query], segment_.id_of(row), batch.worst(query))) continue;
-      append(batch.chosen, query, row);
+    const Frame& frame = segment_.frame;
+    if (!batch.filter.is_active() &&
+        count_at_most(sums.values.data(), kPanelRows, widest_bound) > 2 * batch.needed()) {
+      reach = std::min(reach, own_reach(batch.encoded[query], batch.needed(), sums));
+      widest_bound = direct_bound(frame, reach, widest_allowance_);
     }
+    for_each_not_above(sums.values.data(), kPanelRows, widest_bound, [&](int64_t i) HWY_ATTR {
+      const uint32_t row = slots_[i].row;
+      if (row == kNoRow || sums.values[i] > direct_bound(frame, reach, allowances_[i])) return;
+      if (!loses_tie(batch.encoded[query], segment_.id_of(row), batch.worst(query)))
+        append(batch.chosen, query, row);
+    });
+  }
+
+  /// The reach that the panel's own nearest rows give, unmeasured.
+  float own_reach(const EncodedQuery& query, int64_t needed, const Column& sums) const {
+    Column uppers;
+    for (int64_t i = 0; i < kPanelRows; ++i)
+      uppers.values[i] = direct_upper(segment_.frame, sums.values[i], query.drift, allowances_[i]);
+    const float upper = cutoff_of(uppers.values.data(), kPanelRows, needed);
+    return limit_over(segment_.frame, query, upper) + query.drift;
   }
 
   const SegmentView& segment_;
@@ -101,7 +115,7 @@ class Panel {
 };
 
 template <class Value>
-void scan_tiles(const SegmentView& segment, const Batch& batch, const float* reaches,
+void scan_tiles(const SegmentView& segment, const Batch& batch, std::vector<float> reaches,
                 TileRange tiles, int64_t first_query, int64_t end_query) {
   RowReader<Value> reader(segment.rows);
   Panel panel(segment);
@@ -111,9 +125,9 @@ void scan_tiles(const SegmentView& segment, const Batch& batch, const float* rea
       panel.load(reader, segment.slots + slot);
       for (int64_t query = first_query; query < end_query; query += kQueries) {
         if (segment.frame.metric == Metric::dot) {
-          panel.test<true>(batch, reaches, query, end_query);
+          panel.test<true>(batch, reaches.data(), query, end_query);
         } else {
-          panel.test<false>(batch, reaches, query, end_query);
+          panel.test<false>(batch, reaches.data(), query, end_query);
         }
       }
     }
@@ -148,7 +162,7 @@ void CpuQueue::scan(const SegmentView& segment, const Batch& batch, TileRange ti
                const int64_t first = begin / tiles.count * part;
                const int64_t tile = begin % tiles.count;
                const int64_t count = std::min(end - begin, tiles.count - tile);
-               kernel(segment, batch, reaches.data(), {tiles.first + tile, count}, first,
+               kernel(segment, batch, reaches, {tiles.first + tile, count}, first,
                       std::min(first + part, queries));
                begin += count;
              }

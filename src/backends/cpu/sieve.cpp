@@ -1,5 +1,6 @@
 // sieve: runs the int8 tile over blocks of queries and appends its hits to their lists.
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <vector>
 
@@ -15,48 +16,71 @@ constexpr int64_t kMostBlockQueries = 384;
 // Above every product, and small enough to take any bias without overflow.
 constexpr float kProductBound = 0x1p30F;
 
+// Until a query has met this many rows for each neighbour, its hits are so frequent that threads
+// would fight over its list. Each thread then gets queries of its own, but at least a few.
+constexpr int64_t kCrowdedRows = 4000;
+constexpr int64_t kFewestBlockQueries = 16;
+// A run of tiles is long enough to repay fetching its block, and short enough to share out.
+constexpr double kLongestRunNanoseconds = 1e6;
+constexpr int64_t kRunsPerThread = 8;
+
 class Sieve {
  public:
-  Sieve(const SegmentView& segment, const Batch& batch, const Int8Kernel& kernel)
+  Sieve(const SegmentView& segment, const Batch& batch, TileRange tiles, const Int8Kernel& kernel)
       : segment_(segment),
         batch_(batch),
         kernel_(kernel),
-        code_bytes_(round_up(segment.rows.width, kernel.code_padding)) {
+        code_bytes_(round_up(segment.rows.width, kernel.code_padding)),
+        bases_(batch.queries.count),
+        slopes_(bases_.size()),
+        inverse_scales_(bases_.size()),
+        biases_(bases_.size()) {
     const int64_t queries = batch.queries.count;
     const int64_t largest = std::clamp<int64_t>(kBlockBytes / code_bytes_, 1, kMostBlockQueries);
-    block_ = round_up(divide_up(queries, divide_up(queries, largest)), kernel.query_padding);
-    for (int64_t query = 0; query < queries; ++query) {
-      const Gate gate = batch.gate(segment.frame, query);
-      bases_.push_back(gate.base);
-      slopes_.push_back(gate.slope);
-      inverse_scales_.push_back(gate.inverse_scale);
-      biases_.push_back(kernel.row_bias * batch.encoded[query].code_sum);
+    const bool is_crowded = tiles.first * kTileRows < kCrowdedRows * batch.needed();
+    const int64_t apart = std::min<int64_t>(thread_count(), queries / kFewestBlockQueries);
+    const int64_t blocks = std::max(divide_up(queries, largest), is_crowded ? apart : 1);
+    block_ = round_up(divide_up(queries, blocks), kernel.query_padding);
+  }
+
+  void set_gates(int64_t begin, int64_t end) {
+    for (int64_t query = begin; query < end; ++query) {
+      const Gate gate = batch_.gate(segment_.frame, query);
+      bases_[query] = gate.base;
+      slopes_[query] = gate.slope;
+      inverse_scales_[query] = gate.inverse_scale;
+      biases_[query] = kernel_.row_bias * batch_.encoded[query].code_sum;
     }
   }
 
   int64_t blocks() const { return divide_up(batch_.queries.count, block_); }
 
-  /// Reading a tile from memory takes as long as multiplying it by about this many queries.
-  double terms_per_item() const {
+  /// Of a block against a tile. Reading a tile from memory takes as long as multiplying it by about
+  /// this many queries.
+  double terms_per_tile() const {
     constexpr int64_t kMemoryQueries = 12;
     return static_cast<double>((block_ + kMemoryQueries) * kTileRows * (code_bytes_ + 8));
   }
 
-  /// An item is one block of queries against one tile.
-  void run(TileRange tiles, int64_t begin, int64_t end) const {
+  void run(int64_t block, TileRange tiles) const {
+    const int64_t first = block * block_;
+    const int64_t count = std::min(block_, batch_.queries.count - first);
     std::vector<int32_t> least(block_);
-    const auto hits = std::make_unique_for_overwrite<Hit[]>(block_ * kTileRows);
-    for (int64_t item = begin; item < end; ++item) {
-      const int64_t tile = tiles.first + item % tiles.count;
+    const auto hits =
+        std::make_unique_for_overwrite<Hit[]>(block_ * kTileRows / kernel_.panel_rows);
+    const auto lines = std::make_unique_for_overwrite<CacheLine[]>(
+        block_ * kTileRows * sizeof(int32_t) / sizeof(CacheLine));
+    auto* products = reinterpret_cast<int32_t*>(lines.get());
+    for (int64_t tile = tiles.first; tile < tiles.first + tiles.count; ++tile) {
       if (is_redundant(segment_.tiles[tile], batch_.copies_needed())) continue;
-      const int64_t first = item / tiles.count * block_;
-      const int64_t count = std::min(block_, batch_.queries.count - first);
       set_thresholds(segment_.tiles[tile], first, count, least.data());
-      const Hit* last =
-          kernel_.run({segment_.codes + tile * kTileRows * code_bytes_, kTileRows,
-                       batch_.codes + first * code_bytes_, static_cast<int>(count),
-                       static_cast<int>(code_bytes_ / kWordBytes), least.data(), hits.get()});
-      append_hits(hits.get(), last, first, tile);
+      const Hit* last = kernel_.run({segment_.codes + tile * kTileRows * code_bytes_, kTileRows,
+                                     batch_.codes + first * code_bytes_, static_cast<int>(count),
+                                     static_cast<int>(code_bytes_ / kWordBytes), least.data(),
+                                     hits.get(), products});
+      for (const Hit* hit = hits.get(); hit != last; ++hit)
+        append_hit(*hit, products + (hit - hits.get()) * kernel_.panel_rows, first + hit->query,
+                   tile);
     }
   }
 
@@ -71,20 +95,17 @@ class Sieve {
     }
   }
 
-  /// One query's hits in a panel are adjacent, and take their places together.
-  void append_hits(const Hit* hit, const Hit* last, int64_t first, int64_t tile) const {
+  void append_hit(const Hit& hit, const int32_t* products, int64_t query, int64_t tile) const {
     const Lists<Survivor>& lists = batch_.survivors;
-    while (hit != last) {
-      const Hit* stop =
-          std::find_if(hit, last, [&](const Hit& next) { return next.query != hit->query; });
-      const int64_t query = first + hit->query;
-      uint32_t place =
-          std::atomic_ref(lists.counts[query]).fetch_add(stop - hit, std::memory_order_relaxed);
-      for (; hit != stop && place < lists.capacity; ++hit, ++place) {
-        lists.of(query)[place] = {hit->product - biases_[query],
-                                  static_cast<uint32_t>(tile * kTileRows + hit->row)};
-      }
-      hit = stop;
+    const uint32_t place =
+        std::atomic_ref(lists.counts[query]).fetch_add(hit.count, std::memory_order_relaxed);
+    if (place + hit.count > lists.capacity) return;
+    Survivor* survivor = lists.of(query) + place;
+    const auto first_slot = static_cast<uint32_t>(tile * kTileRows + hit.row);
+    const int32_t bias = biases_[query];
+    for (uint64_t lanes = hit.lanes; lanes != 0; lanes &= lanes - 1) {
+      const uint32_t lane = std::countr_zero(lanes);
+      *survivor++ = {products[lane] - bias, first_slot + lane};
     }
   }
 
@@ -102,10 +123,24 @@ class Sieve {
 
 }  // namespace
 
+/// An item is a block against a run of tiles. Blocks vary fastest, so threads share the rows that
+/// they read and seldom the lists that they write.
 void CpuQueue::sieve(const SegmentView& segment, const Batch& batch, TileRange tiles) {
-  const Sieve sieve(segment, batch, *target_.int8);
-  parallel(sieve.blocks() * tiles.count, sieve.terms_per_item() / target_.sieve_rate * 1e9,
-           [&](int64_t begin, int64_t end) { sieve.run(tiles, begin, end); });
+  Sieve sieve(segment, batch, tiles, target_.int8_for(segment.rows.width));
+  parallel(batch.queries.count, 15,
+           [&](int64_t begin, int64_t end) { sieve.set_gates(begin, end); });
+  const int64_t blocks = sieve.blocks();
+  const double tile_nanoseconds = sieve.terms_per_tile() / target_.sieve_rate * 1e9;
+  const int64_t run = std::min(divide_up(tiles.count * blocks, kRunsPerThread * thread_count()),
+                               static_cast<int64_t>(kLongestRunNanoseconds / tile_nanoseconds) + 1);
+  parallel(blocks * divide_up(tiles.count, run),
+           static_cast<double>(std::min(run, tiles.count)) * tile_nanoseconds,
+           [&](int64_t begin, int64_t end) {
+             for (int64_t item = begin; item < end; ++item) {
+               const int64_t done = item / blocks * run;
+               sieve.run(item % blocks, {tiles.first + done, std::min(run, tiles.count - done)});
+             }
+           });
 }
 
 }  // namespace nearmost::cpu

@@ -8,27 +8,31 @@
 #include <hwy/foreach_target.h>  // must come before highway.h
 #include <hwy/highway.h>
 
+#include "backends/cpu/cutoff-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
 
+/// If many more than are needed could beat the worst, the least among them set a lower bar.
 template <class Entry>
 void sift_queries(const Batch& batch, const Sift& sift, int64_t begin, int64_t end) {
-  constexpr int64_t kRun = 64;  // tested together, in vectors, since few runs hold any
-  const int64_t columns = sift.pairs.b.rows.count;
+  auto* kept = reinterpret_cast<Entry*>(batch.ranking_room(begin));
   for (int64_t query = begin; query < end; ++query) {
     const Entry* entries =
         static_cast<const Entry*>(sift.pairs.entries) + query * sift.pairs.stride;
-    const auto bar = sift.bar<Entry>(batch.worst(query));
-    for (int64_t first = 0; first < columns; first += kRun) {
-      const int64_t stop = std::min(first + kRun, columns);
-      int kept = 0;
-      for (int64_t column = first; column < stop; ++column)
-        kept += Sift::keeps(entries[column], bar) ? 1 : 0;
-      for (int64_t column = first; kept != 0 && column < stop; ++column) {
-        if (Sift::keeps(entries[column], bar))
-          append(batch.chosen, query, static_cast<uint32_t>(sift.first_row + column));
-      }
+    uint32_t* rows = batch.chosen.of(query);
+    uint32_t count = 0;
+    for_each_not_above(entries, sift.pairs.b.rows.count, sift.bar<Entry>(batch.worst(query)),
+                       [&](int64_t column) HWY_ATTR {
+                         kept[count] = entries[column];
+                         rows[count++] = static_cast<uint32_t>(sift.first_row + column);
+                       });
+    if (!batch.filter.is_active() && count > batch.needed()) {
+      const Entry bar = sift.bar_over(cutoff_of(kept, count, batch.needed()));
+      for_each_not_above(kept, std::exchange(count, 0), bar,
+                         [&](int64_t i) HWY_ATTR { rows[count++] = rows[i]; });
     }
+    batch.chosen.counts[query] = count;
   }
 }
 

@@ -17,6 +17,13 @@ struct Target {
   Vectors vectors;
   const Int8Kernel* int8;
   double sieve_rate;  ///< multiply-adds a second on one core, roughly
+  /// In `int8`'s place for codes that would be mostly its padding.
+  const Int8Kernel* narrow_int8 = int8;
+
+  int64_t widest_narrow() const { return int8->code_padding / 2; }
+  const Int8Kernel& int8_for(int64_t width) const {
+    return width <= widest_narrow() ? *narrow_int8 : *int8;
+  }
 };
 
 /// Fastest first.

@@ -44,9 +44,15 @@ class RegisterTile {
   HWY_INLINE RegisterTile() {}
 
   /// Sets the sums to those of the columns from `begin` to `end`.
-  template <Step Kind>
+  template <Step Kind, bool CountsAtOnce = false>
   HWY_INLINE void run(const Value* const (&strip)[kStripRows], const Line* panel, int64_t begin,
                       int64_t end, Value p = 0) {
+#if HWY_TARGET == HWY_AVX3
+    if constexpr (Kind == Step::bits && !CountsAtOnce) {
+      if (__builtin_cpu_supports("avx512vpopcntdq"))
+        return run<Kind, true>(strip, panel, begin, end);
+    }
+#endif
 #pragma GCC unroll 32
     for (int i = 0; i < kStripRows * kVectors; ++i)
       sums[i / kVectors][i % kVectors] = hn::Zero(Lanes());
@@ -56,7 +62,7 @@ class RegisterTile {
         const Vector value = hn::Set(Lanes(), strip[i][column]);
 #pragma GCC unroll 4
         for (int v = 0; v < kVectors; ++v)
-          sums[i][v] = step<Kind>(sums[i][v], value, panel[column].load(v), p);
+          sums[i][v] = step<Kind, CountsAtOnce>(sums[i][v], value, panel[column].load(v), p);
       }
     }
   }
@@ -73,9 +79,14 @@ class RegisterTile {
   }
 
  private:
-  template <Step Kind>
+  template <Step Kind, bool CountsAtOnce>
   HWY_INLINE static Vector step(Vector sum, Vector a, Vector b, Value p) {
-    if constexpr (Kind == Step::bits) {
+    if constexpr (CountsAtOnce) {
+      // One instruction does not earn a Highway target of its own.
+      Vector bits = hn::Xor(a, b);
+      asm("vpopcntd %0, %0" : "+v"(bits.raw));
+      return hn::Add(sum, bits);
+    } else if constexpr (Kind == Step::bits) {
       return hn::Add(sum, hn::PopulationCount(hn::Xor(a, b)));
     } else {
       const Vector difference = hn::Sub(b, a);

@@ -4,13 +4,14 @@
 #include <vector>
 
 #include "backends/cpu/queue.hpp"
+#include "backends/cpu/sorter.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/top.cpp"
 #include <hwy/foreach_target.h>  // must come before highway.h
 #include <hwy/highway.h>
 
-#include "backends/cpu/rows-inl.hpp"
+#include "backends/cpu/cutoff-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
@@ -57,81 +58,97 @@ void find_group_best(const GroupBest& groups, int64_t begin, int64_t end) {
   }
 }
 
-/// Keeps the k least of the items offered. Most are turned away by one comparison with the bar.
+/// Keeps a row's k best. Its candidates pass in chunks, and vector comparisons with a bar turn
+/// nearly all of them away.
+template <class T>
 class Keeper {
-  __extension__ using Item = unsigned __int128;  // the key, then the column
+  using Real = RealFor<T>;
+  static constexpr Real kWorst = std::numeric_limits<Real>::infinity();
 
  public:
-  explicit Keeper(int64_t k) : k_(k), items_(k <= kMostInserted ? k + 1 : 2 * k) {}
+  explicit Keeper(const Top& top)
+      : top_(top),
+        chunk_(
+            std::min(std::clamp<int64_t>(16 * top.k, kLeastChunk, kMostChunk), top.candidates())),
+        scores_(chunk_ + kFloatLanes),
+        items_(std::min(2 * top.k + kSpareItems, top.candidates() + 1)) {}
 
-  void restart(const Neighbor& first) {
-    first_ = Item{first.key} << 64U | first.id;
+  void run(int64_t row) {
+    first_ = top_.first_item<T>(row);
+    last_ = Neighbor::none();
     count_ = 0;
-    bar_ = ~Item{0};
+    Real bar = kWorst;
+    for (int64_t first = 0; first < top_.candidates() && top_.k > 0; first += chunk_) {
+      if (first > 0) check_stop();
+      const int64_t count = std::min(chunk_, top_.candidates() - first);
+      load(row, first, count);
+      if (!top_.continues && count > top_.k &&
+          (first == 0 || count_at_most(scores_.data(), count, bar) > top_.k))
+        bar = std::min(bar, cutoff_of(scores_.data(), count, top_.k));
+      for_each_not_above(scores_.data(), count, bar,
+                         [&](int64_t i) HWY_ATTR { offer(row, first + i); });
+    }
+    sorter_.sort_least(items_.data(), count_, top_.k);
+    for (int64_t place = 0; place < top_.places; ++place)
+      top_.write<T>(row, place, place < top_.k ? static_cast<int64_t>(items_[place].id) : -1);
   }
-
-  HWY_INLINE void offer(uint64_t key, int64_t column) {
-    const Item item = Item{key} << 64U | static_cast<uint64_t>(column);
-    if (HWY_LIKELY(item >= bar_) || item < first_) return;
-    if (k_ <= kMostInserted) return insert(item);
-    items_[count_++] = item;
-    if (count_ == 2 * k_) shrink();
-  }
-
-  void finish(bool sorted) {
-    if (k_ <= kMostInserted) return;
-    shrink();
-    if (sorted) std::sort(items_.begin(), items_.begin() + k_);
-  }
-
-  int64_t column(int64_t place) const { return static_cast<int64_t>(items_[place]); }
 
  private:
-  // Up to this k, keeping the items sorted costs less than selecting among them.
-  static constexpr int64_t kMostInserted = 32;
+  // A longer chunk gives a tighter first bar, and a shorter one stays in a nearer cache.
+  static constexpr int64_t kLeastChunk = 2048;
+  static constexpr int64_t kMostChunk = 65536;
+  static constexpr int64_t kSpareItems = 32;
 
-  HWY_INLINE void insert(Item item) {
-    int64_t place = count_;
-    for (; place > 0 && item < items_[place - 1]; --place) items_[place] = items_[place - 1];
-    items_[place] = item;
-    count_ = std::min(count_ + 1, k_);
-    if (count_ == k_) bar_ = items_[k_ - 1];
+  HWY_INLINE int64_t column_of(int64_t row, int64_t candidate) const {
+    return top_.groups != nullptr ? top_.column_in_groups(row, candidate) : candidate;
   }
 
-  void shrink() {
-    std::nth_element(items_.begin(), items_.begin() + k_ - 1, items_.begin() + count_);
-    count_ = k_;
-    bar_ = items_[k_ - 1];
+  /// Lower is better here, and NaN stands as the infinity that it ranks beyond.
+  HWY_INLINE void load(int64_t row, int64_t first, int64_t count) {
+    const int64_t group = top_.groups != nullptr ? int64_t{1} << top_.group_shift : INT64_MAX;
+    const Real sign = top_.largest ? -1 : 1;
+    for (int64_t done = 0; done < count;) {
+      const int64_t column = column_of(row, first + done);
+      const int64_t rest = top_.groups != nullptr ? group - (column & (group - 1)) : group;
+      const int64_t length = std::min(rest, count - done);
+      const int64_t present = std::clamp<int64_t>(top_.scores.width - column, 0, length);
+      const T* HWY_RESTRICT from = top_.scores.row<T>(row) + std::min(column, top_.scores.width);
+      Real* HWY_RESTRICT to = &scores_[done];
+      for (int64_t i = 0; i < present; ++i) {
+        const auto score = static_cast<Real>(value_of(from[i]));
+        to[i] = sign * (score < kWorst ? score : kWorst);
+      }
+      std::fill(to + present, to + length, kWorst);
+      done += length;
+    }
   }
 
-  int64_t k_;
-  std::vector<Item> items_;
+  HWY_INLINE void offer(int64_t row, int64_t candidate) {
+    const int64_t column = column_of(row, candidate);
+    if (column >= top_.scores.width) return;
+    const Neighbor item = top_.item<T>(row, column);
+    if (item < first_ || last_ < item) return;
+    items_[count_++] = item;
+    if (count_ < std::ssize(items_)) return;
+    sorter_.sort_least(items_.data(), count_, top_.k);
+    count_ = top_.k;
+    last_ = items_[count_ - 1];
+  }
+
+  const Top& top_;
+  int64_t chunk_;
+  std::vector<Real> scores_;
+  std::vector<Neighbor> items_;
+  Sorter sorter_;
   int64_t count_ = 0;
-  Item first_ = 0;
-  Item bar_ = 0;
+  Neighbor first_{};
+  Neighbor last_{};
 };
 
 template <class T>
 void top_rows_of(const Top& top, int64_t begin, int64_t end) {
-  Keeper keeper(top.k);
-  constexpr int64_t kLongRun = 65536;
-  const int64_t run = top.groups != nullptr ? int64_t{1} << top.group_shift : kLongRun;
-  for (int64_t row = begin; row < end; ++row) {
-    const T* scores = top.scores.row<T>(row);
-    keeper.restart(top.first_item<T>(row));
-    for (int64_t candidate = 0; candidate < top.candidates(); candidate += run) {
-      if (candidate > 0 && candidate % kLongRun == 0) check_stop();
-      const int64_t first =
-          top.groups != nullptr ? top.column_in_groups(row, candidate) : candidate;
-      for (int64_t column = first, stop = std::min(first + run, top.scores.width); column < stop;
-           ++column) {
-        keeper.offer(rank_key<RealFor<T>>(value_of(scores[column]), top.largest), column);
-      }
-    }
-    keeper.finish(top.values != nullptr);
-    for (int64_t place = 0; place < top.places; ++place)
-      top.write<T>(row, place, place < top.k ? keeper.column(place) : -1);
-  }
+  Keeper<T> keeper(top);
+  for (int64_t row = begin; row < end; ++row) keeper.run(row);
 }
 
 void top_rows(const Top& top, int64_t begin, int64_t end) {
@@ -153,7 +170,7 @@ void CpuQueue::group_best(const GroupBest& groups) {
 
 void CpuQueue::top(const Top& top) {
   const auto kernel = NEARMOST_FOR_VECTORS(target_.vectors, top_rows);
-  parallel(top.scores.count, static_cast<double>(top.candidates() + 30 * top.places),
+  parallel(top.scores.count, 0.25 * static_cast<double>(top.candidates() + 80 + 60 * top.places),
            [&](int64_t begin, int64_t end) { kernel(top, begin, end); });
 }
 

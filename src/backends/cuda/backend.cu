@@ -37,8 +37,8 @@ class CudaBackend final : public Backend {
             .scratch_bytes =
                 pool().scratch_bytes(std::clamp(total / 32, int64_t{64} << 20, int64_t{1} << 30)),
             .round_cost = 100'000,
-            .encode_cost = 3,
-            .small_job = 100'000'000,
+            .encode_cost = 6,
+            .small_job = 30'000'000,
             .sieve_rate = sieve_rate(),
             .total_bytes = total,
             .few_rows = 6,

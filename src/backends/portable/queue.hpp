@@ -82,7 +82,7 @@ class PortableQueue final : public Queue {
   void encode(const SegmentView& segment, const Survey& survey, TileOrder order) override;
   void encode_queries(const Frame& frame, const Batch& batch) override;
   void sieve(const SegmentView& segment, const Batch& batch, TileRange tiles) override;
-  void shortlist(const SegmentView& segment, const Batch& batch, bool all) override;
+  void shortlist(const SegmentView& segment, const Batch& batch, Shortlisting how) override;
   void scan(const SegmentView& segment, const Batch& batch, TileRange tiles) override;
   void measure(const SegmentView& segment, const Batch& batch, RowChoice rows) override;
   void select(const Batch& batch) override;

@@ -78,8 +78,10 @@ struct Block {
   int query_count = 0;
 
   Hit* test(const TileTask& task, Hit* hits) const {
-    for (int i = 0; i < query_count; ++i)
-      hits = VectorTile::test(sums[i], task.least[query + i], query + i, row, hits);
+    for (int i = 0; i < query_count; ++i) {
+      if (__builtin_expect(VectorTile::test(sums[i], task.least[query + i]) != 0, 0))
+        hits = VectorTile::emit(task, sums[i], query + i, row, hits);
+    }
     return hits;
   }
 };

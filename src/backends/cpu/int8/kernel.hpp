@@ -12,10 +12,17 @@ inline constexpr int kWordBytes = 4;
 /// No product, with or without its bias, reaches this.
 inline constexpr std::int32_t kUnreachable = INT32_MAX;
 
+/// The unit in which kernels' arrays are aligned.
+struct alignas(64) CacheLine {
+  std::int8_t bytes[64];
+};
+
+/// A query and a panel of which some rows pass.
 struct Hit {
-  std::int32_t product;  ///< with the bias
+  std::uint64_t lanes;  ///< a bit for each that does
+  std::uint32_t count;  ///< of those bits
   std::uint16_t query;
-  std::uint16_t row;
+  std::uint16_t row;  ///< the panel's first
 };
 
 struct TileTask {
@@ -25,7 +32,8 @@ struct TileTask {
   int query_count;
   int words;
   const std::int32_t* least;  ///< by query: the least biased product that is a hit
-  Hit* hits;                  ///< room for every pair
+  Hit* hits;                  ///< room for every query and panel
+  std::int32_t* products;     ///< [hit][panel's row], with the bias; aligned to a cache line
 };
 
 /// All products of some panels with codes that are each in one piece, one after another.

@@ -37,18 +37,29 @@ class Int8Tile {
             .store_products = &store_products};
   }
 
-  /// Appends the hits among one query's products with a panel.
-  __attribute__((always_inline)) static Hit* test(const Vector (&sums)[kVectors],
-                                                  std::int32_t least_product, int query, int row,
-                                                  Hit* hits) {
-    const Vector least = Vector{} + least_product;
+  /// Whether any of one query's products with a panel is a hit, as a mask that is not 0.
+  __attribute__((always_inline)) static unsigned test(const Vector (&sums)[kVectors],
+                                                      std::int32_t least) {
     Vector most = sums[0];
 #pragma GCC unroll 8
     for (int v = 1; v < kVectors; ++v) most = most > sums[v] ? most : sums[v];
-    if (__builtin_expect(Isa::at_least(most, least) == 0, 1)) return hits;
+    return Isa::at_least(most, Vector{} + least);
+  }
+
+  /// Writes a hit with no branch, and keeps it if it is one.
+  __attribute__((always_inline)) static Hit* emit(const TileTask& task,
+                                                  const Vector (&sums)[kVectors], int query,
+                                                  int row, Hit* hits) {
+    Stored* products = reinterpret_cast<Stored*>(task.products) + (hits - task.hits) * kVectors;
+    std::uint64_t lanes = 0;
 #pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) hits = emit(sums[v], least, query, row + v * kLanes, hits);
-    return hits;
+    for (int v = 0; v < kVectors; ++v) {
+      products[v] = sums[v];
+      lanes |= std::uint64_t{Isa::at_least(sums[v], Vector{} + task.least[query])} << v * kLanes;
+    }
+    *hits = {lanes, static_cast<std::uint32_t>(__builtin_popcountll(lanes)),
+             static_cast<std::uint16_t>(query), static_cast<std::uint16_t>(row)};
+    return hits + (lanes != 0 ? 1 : 0);
   }
 
  private:
@@ -131,21 +142,12 @@ class Int8Tile {
         },
         sums);
 
+    unsigned any = 0;
 #pragma GCC unroll 16
-    for (int i = 0; i < Queries; ++i)
-      hits = test(sums[i], task.least[query + i], query + i, row, hits);
-    return hits;
-  }
-
-  __attribute__((always_inline)) static Hit* emit(Vector sums, Vector least, int query, int row,
-                                                  Hit* hits) {
-    alignas(Vector) std::int32_t products[kLanes];
-    *reinterpret_cast<Stored*>(products) = sums;
-    for (unsigned lanes = Isa::at_least(sums, least); lanes != 0; lanes &= lanes - 1) {
-      const int lane = __builtin_ctz(lanes);
-      *hits++ = {products[lane], static_cast<std::uint16_t>(query),
-                 static_cast<std::uint16_t>(row + lane)};
-    }
+    for (int i = 0; i < Queries; ++i) any |= test(sums[i], task.least[query + i]);
+    if (__builtin_expect(any == 0, 1)) return hits;
+#pragma GCC unroll 16
+    for (int i = 0; i < Queries; ++i) hits = emit(task, sums[i], query + i, row, hits);
     return hits;
   }
 
