@@ -88,3 +88,19 @@ def test_empty_arrays(device, shape):
         np.zeros(shape[::2]),
         strict=True,
     )
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("normalize", [False, True])
+def test_long_rows_with_gaps_do_not_depend_on_their_batch(device, mode, normalize, rng):
+    tokens = rng.standard_normal((4, 5000, 130)).astype("f4")
+    mask = rng.random((4, 5000)) < [[0.5], [0.001], [0], [1]]
+    mask[0, 1000:3100] = False
+    truth, size = (
+        pooled(x, mask, mode) for x in (tokens.astype(float), np.abs(tokens, dtype=float))
+    )
+    norms = np.linalg.norm(truth, axis=1, keepdims=True).clip(1e-30) if normalize else 1
+    options = {"mode": mode, "normalize": normalize, "device": device}
+    result = nm.pool(tokens, mask, **options)
+    assert_close(result, truth / norms, 2 * size / norms)
+    np.testing.assert_array_equal(nm.pool(tokens[:1], mask[:1], **options), result[:1])

@@ -1,5 +1,7 @@
-// pool: one vector for each row of tokens. A block takes a slab of one row's columns, and its warps
-// take turns at the tokens.
+// pool: one vector for each row of tokens. A block takes a slab of one row's columns over a part of
+// its tokens, at which its warps take turns.
+#include <algorithm>
+
 #include "backends/cuda/crew.cuh"
 #include "backends/cuda/rows.cuh"
 
@@ -12,17 +14,40 @@ constexpr int kSlabColumns = kWarp * kQuad;
 /// Of each run of 32 tokens, a warp loads this many at once.
 constexpr int kTurns = kWarp / kWarps;
 
-__device__ int64_t count_tokens(const Pooling& pooling, int64_t row, Crew block) {
+/// A longer row is cut into parts, by its length alone, so that its bits do not depend on the
+/// batch.
+constexpr int64_t kLeastPartTokens = 1024;
+constexpr int64_t kMostParts = 256;
+
+/// How blocks share the rows, and where they meet.
+struct Split {
+  unsigned slabs;
+  int64_t part_tokens;
+  double* partials;    ///< [row][slab][part][column], if there are several parts
+  uint32_t* finished;  ///< by row, its slabs; and then by slab, its parts
+};
+
+__device__ int64_t count_tokens(const Pooling& pooling, int64_t row, int64_t begin, int64_t end,
+                                Crew block) {
+  if (pooling.mask.data == nullptr || begin == end) return end - begin;
   int64_t count = 0;
-  for (int64_t position = threadIdx.x; position < pooling.tokens.count; position += kThreads)
+  for (int64_t position = begin + threadIdx.x; position < end; position += kThreads)
     count += pooling.is_kept(row, position) ? 1 : 0;
   return block.sum(count);
 }
 
+/// A block's tokens: those from `start` on that follow the first `before` kept ones, up to
+/// `through`.
+struct Stretch {
+  int64_t start;
+  int64_t before;
+  int64_t through;
+};
+
 /// This lane's four columns, over this warp's tokens.
 template <class T, bool IsMax>
 __device__ Quad<double> pool_tokens(const Pooling& pooling, int64_t row, int64_t column,
-                                    int64_t count, const TokenWeights& weights) {
+                                    Stretch stretch, const TokenWeights& weights) {
   const int64_t width = pooling.tokens.width;
   const int lane = threadIdx.x % kWarp;
   const int first_turn = threadIdx.x / kWarp * kTurns;
@@ -34,8 +59,9 @@ __device__ Quad<double> pool_tokens(const Pooling& pooling, int64_t row, int64_t
 
   Quad<double> pooled{{weights.start(), weights.start(), weights.start(), weights.start()}};
   Quad<double> lost{};
-  bool next_is_kept = is_kept(lane);
-  for (int64_t start = 0, rank = 0; rank < count; start += kWarp) {
+  bool next_is_kept = is_kept(stretch.start + lane);
+  for (int64_t start = stretch.start, rank = stretch.before; rank < stretch.through;
+       start += kWarp) {
     const unsigned kept = __ballot_sync(kAllLanes, next_is_kept);
     const double own_weight =
         next_is_kept ? weights.of(rank + __popc(kept << (kWarp - 1 - lane))) : 0;
@@ -67,14 +93,18 @@ __device__ Quad<double> pool_tokens(const Pooling& pooling, int64_t row, int64_t
   return pooled;
 }
 
-/// The block that finishes a row last scales all of it.
-template <class Real>
-__device__ void normalize_if_last(Real* out, int64_t width, uint32_t* finished, unsigned slabs,
-                                  Crew block) {
+/// Whether this block is the last of so many to get here. It then sees what the others wrote.
+__device__ bool is_last(uint32_t* finished, unsigned blocks) {
   __threadfence();
   __syncthreads();
-  if (__syncthreads_or(threadIdx.x == 0 && atomicAdd(finished, 1U) == slabs - 1) == 0) return;
+  if (__syncthreads_or(threadIdx.x == 0 && atomicAdd(finished, 1U) == blocks - 1) == 0)
+    return false;
   __threadfence();
+  return true;
+}
+
+template <class Real>
+__device__ void normalize(Real* out, int64_t width, Crew block) {
   const Scaling<Real> scaling = to_unit_length<Real>(sum_in_range<Real>(true, [&](double factor) {
     double sum = 0;
     for (int64_t i = threadIdx.x; i < width; i += kThreads) {
@@ -89,43 +119,66 @@ __device__ void normalize_if_last(Real* out, int64_t width, uint32_t* finished, 
 
 template <class T, bool IsMax>
 __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 2 : 4)
-    pool_slabs(const Pooling pooling, unsigned slabs, uint32_t* finished) {
+    pool_slabs(const Pooling pooling, const Split split) {
   __shared__ Quad<double> by_warp[kWarps][kWarp];
   const Crew block(kThreads);
   const int64_t width = pooling.tokens.width;
-  const int64_t row = blockIdx.x / slabs;
-  const int64_t first = int64_t{blockIdx.x % slabs} * kSlabColumns;
-  const int64_t count = count_tokens(pooling, row, block);
-  const TokenWeights weights(pooling.mode, pooling.normalize, count);
-  by_warp[threadIdx.x / kWarp][threadIdx.x % kWarp] =
-      pool_tokens<T, IsMax>(pooling, row, first + threadIdx.x % kWarp * kQuad, count, weights);
+  const int64_t length = pooling.tokens.count;
+  const int64_t row = blockIdx.x / split.slabs;
+  const int64_t first = int64_t{blockIdx.x % split.slabs} * kSlabColumns;
+  const int64_t start = blockIdx.y * split.part_tokens;
+  const int64_t end = min(start + split.part_tokens, length);
+  const int64_t before = count_tokens(pooling, row, 0, start, block);
+  const int64_t through = before + count_tokens(pooling, row, start, end, block);
+  const TokenWeights weights(pooling.mode, pooling.normalize,
+                             through + count_tokens(pooling, row, end, length, block));
+  by_warp[threadIdx.x / kWarp][threadIdx.x % kWarp] = pool_tokens<T, IsMax>(
+      pooling, row, first + threadIdx.x % kWarp * kQuad, {start, before, through}, weights);
   __syncthreads();
 
   const int column = threadIdx.x % kSlabColumns;
   double pooled = weights.start();
-#pragma unroll
-  for (const auto& quads : by_warp) {
-    const double part = quads[column / kQuad].values[column % kQuad];
+  const auto take = [&](double part) {
     pooled = IsMax ? Pooled<T>::most(pooled, part) : pooled + part;
+  };
+#pragma unroll
+  for (const auto& quads : by_warp) take(quads[column / kQuad].values[column % kQuad]);
+  if (gridDim.y > 1) {
+    double* partials = split.partials + int64_t{blockIdx.x} * gridDim.y * kSlabColumns + column;
+    if (threadIdx.x < kSlabColumns) partials[blockIdx.y * kSlabColumns] = pooled;
+    if (!is_last(split.finished + pooling.batch + blockIdx.x, gridDim.y)) return;
+    pooled = weights.start();
+    for (unsigned part = 0; part < gridDim.y; ++part) take(__ldcg(partials + part * kSlabColumns));
   }
   auto* out = static_cast<RealFor<T>*>(pooling.out) + row * width;
   if (threadIdx.x < kSlabColumns && first + column < width)
     out[first + column] = weights.finish(pooled);
-  if (pooling.normalize) normalize_if_last(out, width, finished + row, slabs, block);
+  if (pooling.normalize && is_last(split.finished + row, split.slabs)) normalize(out, width, block);
 }
 
 }  // namespace
 
 void CudaQueue::pool(const Pooling& pooling) {
   const unsigned slabs = blocks_for(pooling.tokens.width, kSlabColumns);
-  const int64_t bytes = pooling.batch * sizeof(uint32_t);
-  const Buffer finished = pooling.normalize ? allocate(bytes, Use::scratch) : nullptr;
+  const int64_t length = pooling.tokens.count;
+  const int64_t part_tokens =
+      std::max(kLeastPartTokens, round_up(divide_up(length, kMostParts), kWarp));
+  const dim3 blocks(blocks_for(pooling.batch * slabs, 1),
+                    blocks_for(std::max<int64_t>(length, 1), part_tokens));
+  const bool has_parts = blocks.y > 1;
+  const int64_t bytes = (pooling.batch + (has_parts ? blocks.x : 0)) * sizeof(uint32_t);
+  const Buffer finished = pooling.normalize || has_parts ? allocate(bytes, Use::scratch) : nullptr;
   if (finished) fill(finished.get(), 0, bytes);
+  const Buffer partials =
+      has_parts
+          ? allocate(int64_t{blocks.x} * blocks.y * kSlabColumns * sizeof(double), Use::scratch)
+          : nullptr;
+  const Split split{slabs, part_tokens, static_cast<double*>(partials.get()),
+                    static_cast<uint32_t*>(finished.get())};
   with_stored_type(pooling.tokens.dtype, [&](auto element) {
     using T = decltype(element);
     launch("pool", pooling.mode == PoolMode::max ? pool_slabs<T, true> : pool_slabs<T, false>,
-           {blocks_for(pooling.batch * slabs, 1), kThreads}, pooling, slabs,
-           static_cast<uint32_t*>(finished.get()));
+           {blocks, kThreads}, pooling, split);
   });
 }
 
