@@ -43,11 +43,12 @@ bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) 
   constexpr double kMeasuredPerNeighbor = 1.5;
   constexpr double kListedPerNeighbor = 8;
   constexpr double kEncodingSetUps = 8;
+  constexpr double kQueryPairs = 12;  // encoding a query costs as much as measuring this many
   const auto rows = static_cast<double>(problem.rows);
   const auto needed = static_cast<double>(problem.needed());
   const double pair = static_cast<double>(problem.width) + kPairCost;
   const double listed = std::min(rows, 2 * kTileRows + kListedPerNeighbor * needed);
-  const double sieving = rows * pair / kSieveSpeedUp + listed * kSurvivorCost +
+  const double sieving = (rows / kSieveSpeedUp + kQueryPairs) * pair + listed * kSurvivorCost +
                          needed * (kMeasuredPerNeighbor * pair + kRankingCost);
   const double measuring_all =
       rows * pair + std::min(rows, kListedPerNeighbor * needed) * kRankingCost;
