@@ -43,7 +43,8 @@ std::vector<Target> vector_targets() {
                       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
   std::vector<Target> targets;
   if (avx512 && __builtin_cpu_supports("avx512vnni")) {
-    if (may_use_amx()) targets.push_back({"amx", Vectors::avx512, &kAmx, 6e11, &kAvx512Vnni});
+    // AMX sieves about twice as fast, but the other kernels' times are derived from this rate too.
+    if (may_use_amx()) targets.push_back({"amx", Vectors::avx512, &kAmx, 3e11, &kAvx512Vnni});
     targets.push_back({"avx512_vnni", Vectors::avx512, &kAvx512Vnni, 3e11});
   }
   if (avx2 && has_avx_vnni()) targets.push_back({"avx_vnni", Vectors::avx2, &kAvxVnni, 1.5e11});
