@@ -2,6 +2,7 @@
 
 import operator
 import os
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
@@ -67,3 +68,8 @@ def given(name: str, value: Any) -> Any:
     if value is None:
         raise TypeError(f"{name} is None; pass an array")
     return value
+
+
+def listed(ids: Any) -> Any:
+    """A set as a list, which NumPy can read."""
+    return list(ids) if ids is not None and isinstance(ids, Set) else ids

@@ -1,5 +1,6 @@
 """Arrays that stay on a device."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,11 @@ import numpy as np
 from nearmost import _core
 from nearmost._arguments import dtype_name, given, lengths
 from nearmost._call import Call
-from nearmost._device_name import DeviceLike, name_of
+from nearmost._device_name import DeviceLike, Named, name_of
 from nearmost._frameworks import NumPy
 from nearmost._streams import Handle, Stream, entered_handle, entering
 
-_DLPACK_HOST = (1, 0)
+_DLPACK_CPU = (1, 0)  # the kind of device, and its number
 _DLPACK_NO_ORDER = -1
 
 
@@ -63,16 +64,17 @@ class Array:
         return np.asarray(self.numpy(), dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        if not self._is_exportable():
-            return _DLPACK_HOST
+        if not self._framework().is_exportable:
+            return _DLPACK_CPU
         return tuple(self._array.exporter().__dlpack_device__())
 
     def __dlpack__(
         self, *, stream: Any = None, dl_device: Any = None, copy: bool | None = None, **options: Any
     ) -> Any:
-        if copy is False and not self._is_exportable():
+        is_exportable = self._framework().is_exportable
+        if copy is False and not is_exportable:
             raise BufferError(f"an array on {self.device} goes to other libraries only by a copy")
-        wants_host = dl_device == _DLPACK_HOST or not self._is_exportable()
+        wants_host = dl_device == _DLPACK_CPU or not is_exportable
         to_host = wants_host and self.device != "cpu" and copy is not False
         array = _copied(self, "cpu" if to_host else self.device) if to_host or copy else self
         if stream != _DLPACK_NO_ORDER:
@@ -97,8 +99,8 @@ class Array:
         return self.numpy().__index__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        is_narrow = self._array.dtype == "bfloat16"
-        return _restore, (self._bits() if is_narrow else self.numpy(), is_narrow, self.device)
+        is_bfloat16 = self._array.dtype == "bfloat16"
+        return _restore, (self._bits() if is_bfloat16 else self.numpy(), is_bfloat16, self.device)
 
     def __repr__(self) -> str:
         return f"<Array of shape {self.shape}, {self.dtype}, on {self.device}>"
@@ -108,20 +110,21 @@ class Array:
         call.run(_core.copy, (_core.View(bits, "bits", bfloat16=True), *call.views), None)
         return bits
 
-    def _is_exportable(self) -> bool:
-        """No other library can use an OpenCL or WebGPU buffer of nearmost's."""
-        return self.device.startswith(("cpu", "cuda"))
-
     def _framework(self) -> "_Own":
-        return _Own(self.device)
+        return _own_on(self.device)
 
 
 class _Own(NumPy):
+    """The `Array`s of one device."""
+
     frees_in_stream_order = True  # a free waits for the whole device
 
     def __init__(self, device: str) -> None:
+        backend, _, number = device.partition(":")
         self._device = device
-        self._gpu = int(device.removeprefix("cuda:")) if device.startswith("cuda") else None
+        self._gpu = int(number) if backend == "cuda" else None
+        # No other library can use an OpenCL or WebGPU buffer of nearmost's.
+        self.is_exportable = backend in ("cpu", "cuda")
 
     def stream(self) -> Handle | None:
         return None if self._gpu is None else entered_handle(self._gpu) or (0, self._gpu)
@@ -136,7 +139,7 @@ class _Own(NumPy):
         pass
 
     def allocate(self, made: list[Any], shape: list[int], dtype: str) -> _core.View:
-        array = Call({"result": None}, self).run(_core.empty, (shape, dtype), self._device)
+        array = Call(home=self).run(_core.empty, (shape, dtype), self._device)
         made.append(Array(array))
         return array.view()
 
@@ -144,10 +147,13 @@ class _Own(NumPy):
         return result
 
 
+_own_on = cache(_Own)
+
+
 def empty(shape: Any, dtype: Any = "float32", *, device: DeviceLike = None) -> Array:
     """An array of unset values. Here "auto" is the fastest device."""
     arguments = lengths("shape", shape), dtype_name(dtype)
-    return Array(Call({"array": None}, waits=True).run(_core.empty, arguments, device))
+    return Array(Call(waits=True).run(_core.empty, arguments, device))
 
 
 def asarray(array: Any, *, device: DeviceLike = None) -> Array:
@@ -155,7 +161,8 @@ def asarray(array: Any, *, device: DeviceLike = None) -> Array:
 
     With no device, a GPU's array stays on its GPU. Here "auto" is the fastest device.
     """
-    if isinstance(array, Array) and name_of(device).lower() in ("", array.device):
+    name = device.name if isinstance(device, Named) else name_of(device)
+    if isinstance(array, Array) and name.lower() in ("", array.device):
         return array
     return _copied(array, device)
 
@@ -179,4 +186,4 @@ def _copied(array: Any, device: DeviceLike) -> Array:
 
 def _restore(values: Any, is_bfloat16: bool, device: str) -> Array:
     view = _core.View(values, "array", bfloat16=is_bfloat16)
-    return Array(Call({"array": None}).run(_core.asarray, (view,), device))
+    return Array(Call().run(_core.asarray, (view,), device))

@@ -1,6 +1,6 @@
 """What every call shares: its arrays, stream, device, progress and figures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -55,16 +55,16 @@ def last_stats() -> Stats | None:
 class Call:
     """One call's arrays, of which the one called "out" is written.
 
-    Results are made in the framework of the first array, or in `home` if that is None. The call
-    runs on the stream of the first of these that is on a CUDA GPU, or else, and with `entered` in
-    any case, on that of a `with stream:`.
+    Results are made in the framework of the first array, or in `home` if that is None or there are
+    none. The call runs on the stream of the first of these that is on a CUDA GPU, or else, and with
+    `entered` in any case, on that of a `with stream:`.
     """
 
     __slots__ = ("_made", "_stream", "_waits", "home", "views")
 
     def __init__(
         self,
-        arrays: dict[str, Any],
+        arrays: Mapping[str, Any] = {},
         home: NumPy | None = None,
         *,
         refuses_gradients: bool = False,
@@ -74,22 +74,22 @@ class Call:
         self.views: list[_core.View | None] = []
         self._made: list[Any] = []
         self._waits = waits
-        first = next(iter(arrays.values()))
-        self.home = home if first is None and home else framework_of(first)
-        home_stream = self.home.stream()
+        first = next(iter(arrays.values()), None)
+        self.home = home = home if first is None and home else framework_of(first)
+        home_stream = home.stream()
         stream = (entered and entered_handle()) or home_stream
         for name, array in arrays.items():
             if array is None:
                 self.views.append(None)
                 continue
-            framework = self.home if array is first else framework_of(array)
-            own = home_stream if framework is self.home else framework.stream()
-            stream = stream or own
-            if own != stream and own:
-                framework.join()
-            # Another stream could reuse the array's memory while the work is still queued.
-            if own and (own != stream or not framework.frees_in_stream_order):
-                self._waits = True
+            framework = home if array is first else framework_of(array)
+            if own := home_stream if framework is home else framework.stream():
+                stream = stream or own
+                if own != stream:
+                    framework.join()
+                # Another stream could reuse the array's memory while the work is still queued.
+                if own != stream or not framework.frees_in_stream_order:
+                    self._waits = True
             if refuses_gradients:
                 framework.refuse_gradient(array, name)
             if name == "out":
@@ -112,7 +112,8 @@ class Call:
         elif progress is not None and not callable(progress):
             raise TypeError(f"progress is {progress!r}; pass True or a function of (done, total)")
         allocate = partial(self.home.allocate, self._made)
-        options = _core.CallOptions(name_of(device), *self._stream, progress, allocate, self._waits)
+        stream, gpu = self._stream
+        options = _core.CallOptions(name_of(device), stream, gpu, progress, allocate, self._waits)
         return function(options, *arguments)
 
     def result(self, place: int) -> Any:

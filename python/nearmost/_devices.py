@@ -26,6 +26,8 @@ class Device(Named):
     features: tuple[str, ...]
     variants: tuple[str, ...]
     """The sets of kernels that it can run, the default first. "cpu/avx2" asks for one."""
+    variant: str
+    """That which a call on this object uses."""
 
     @property
     def memory(self) -> Memory:
@@ -54,8 +56,11 @@ class Device(Named):
         return (
             f"{self.model or 'unnamed processor'}: {self.compute_units} compute units, "
             f"{self.free_memory / 2**30:.1f} of {self.total_memory / 2**30:.1f} GiB free, "
-            f"{self.variants[0]} kernels"
+            f"{self.variant} kernels"
         )
+
+    def __str__(self) -> str:
+        return self.name if self.variant == self.variants[0] else f"{self.name}/{self.variant}"
 
     def __repr__(self) -> str:
         return f"<Device {self.name}, {self.summary()}>"
@@ -75,7 +80,8 @@ def device(name: Named | str = "auto", *, prefer: str = "fastest") -> Device:
     Args:
         prefer: "fastest", "most_memory", "most_compute" or "low_power".
     """
-    return _describe(_core.device(name_of(name), text("prefer", prefer)))
+    asked = name_of(name)
+    return _describe(_core.device(asked, text("prefer", prefer)), asked.lower().partition("/")[2])
 
 
 def absent_backends() -> dict[str, str]:
@@ -147,7 +153,7 @@ def recommend(
     return Recommendation(best, dict(seconds), plan)
 
 
-def _describe(info: _core.DeviceInfo) -> Device:
+def _describe(info: _core.DeviceInfo, variant: str = "") -> Device:
     return Device(
         info.name,
         info.backend,
@@ -159,4 +165,5 @@ def _describe(info: _core.DeviceInfo) -> Device:
         info.free_memory,
         tuple(info.features),
         tuple(info.variants),
+        variant or info.variants[0],
     )

@@ -28,7 +28,7 @@ def load(
             is set.
         metric: The space of an hnswlib file, which does not record it: "l2", "ip" or "cosine".
     """
-    call = Call({"data": None})
+    call = Call()
     arguments = (
         path_like(path),
         flag("mmap", mmap),

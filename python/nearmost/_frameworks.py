@@ -173,7 +173,9 @@ class Torch(NumPy):
 
     def allocate(self, made: list[Any], shape: list[int], dtype: str) -> View:
         device = self._device if self._is_reachable else "cpu"
-        made.append(tensor := self._torch.empty(shape, dtype=self._dtypes[dtype], device=device))
+        # PyTorch reads the size faster by keyword.
+        tensor = self._torch.empty(size=shape, dtype=self._dtypes[dtype], device=device)
+        made.append(tensor)
         return View(self._export(tensor), "result")
 
     def finish(self, result: Any) -> Any:
@@ -185,7 +187,8 @@ _torch_on = cache(Torch)
 
 
 def framework_of(array: Any) -> NumPy:
-    return _finder_for(type(array))(array)  # type: ignore[arg-type]
+    kind: type = type(array)
+    return _NUMPY if kind is np.ndarray else _finder_for(kind)(array)
 
 
 @lru_cache(maxsize=64)

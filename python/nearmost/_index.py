@@ -1,14 +1,13 @@
 """What every kind of index does, and the exact one."""
 
 import os
-from collections.abc import Set
 from copy import deepcopy
 from typing import Any, TypeVar
 
 import numpy as np
 
 from nearmost import _core
-from nearmost._arguments import flag, formula, given, integer, path_like, real, text
+from nearmost._arguments import flag, formula, given, integer, listed, path_like, real, text
 from nearmost._call import Call, ProgressLike, Stats
 from nearmost._device_name import DeviceLike
 from nearmost._frameworks import NumPy
@@ -76,7 +75,7 @@ class Index:
 
     def remove(self, ids: Any, *, device: DeviceLike = None, progress: ProgressLike = None) -> int:
         """Removes the rows with these ids, and returns how many there were."""
-        call = Call({"ids": _listed(given("ids", ids))})
+        call = Call({"ids": listed(given("ids", ids))})
         return call.run(_core.remove, (self._index, *call.views), device, progress)
 
     def get(self, ids: Any, *, device: DeviceLike = None) -> Any:
@@ -87,25 +86,25 @@ class Index:
 
     def save(self, path: str | os.PathLike[str], *, progress: ProgressLike = None) -> None:
         """Whatever happens, `path` then holds the old file or the whole new one."""
-        Call({"data": None}).run(_core.save, (self._index, path_like(path)), None, progress)
+        Call().run(_core.save, (self._index, path_like(path)), None, progress)
 
     def to(self: Kind, device: DeviceLike, *, progress: ProgressLike = None) -> Kind:
         """A new index on that device, with rows of its own."""
-        call = Call({"data": None}, self._home)
+        call = Call(home=self._home)
         index = call.run(_core.copy_index, (self._index,), device, progress)
         return object.__new__(type(self))._hold(index, self._home)
 
     @property
     def ids(self) -> np.ndarray[Any, Any]:
         """Oldest row first. That is also the order of results that have no queries."""
-        call = Call({"data": None})
+        call = Call()
         call.run(_core.list_ids, (self._index,), None)
         return np.asarray(call.result(-1))
 
     @property
     def groups(self) -> np.ndarray[Any, Any] | None:
         """In the order of `ids`, if the index has them."""
-        call = Call({"data": None})
+        call = Call()
         return call.result(-1) if call.run(_core.list_groups, (self._index,), None) else None
 
     @property
@@ -155,12 +154,12 @@ class Index:
         return copied
 
     def __getstate__(self) -> tuple[bytes, str, dict[str, Any]]:
-        content = Call({"data": None}).run(_core.to_bytes, (self._index,), None)
+        content = Call().run(_core.to_bytes, (self._index,), None)
         return content, self.device, self._attributes()
 
     def __setstate__(self, state: tuple[bytes, str, dict[str, Any]]) -> None:
         content, device, attributes = state
-        call = Call({"data": None})
+        call = Call()
         try:
             _core.device(device, "fastest")
         except _core.DeviceError:  # it was pickled on another machine
@@ -178,7 +177,7 @@ class Index:
         return {name: value for name, value in vars(self).items() if name not in own}
 
     def _searching(self, queries: Any, allow: Any, group: Any, exclude: Any, **more: Any) -> Call:
-        arrays = {"queries": queries, "allow": _listed(allow), "group": group, "exclude": exclude}
+        arrays = {"queries": queries, "allow": listed(allow), "group": group, "exclude": exclude}
         return Call(arrays | more, self._home)
 
 
@@ -232,7 +231,3 @@ class ExactIndex(Index):
         settings = integer("k", k), flag("include_self", include_self), text("path", path)
         arguments = (self._index, *call.views, *settings)
         return result_of(call, call.run(_core.search, arguments, device, progress))
-
-
-def _listed(ids: Any) -> Any:
-    return list(ids) if isinstance(ids, Set) else ids

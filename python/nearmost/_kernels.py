@@ -54,7 +54,7 @@ class Kernel:
         numbers = {name: _number(name, given(name, value)) for name, value in named.items()}
         arrays = {name: value for name, value in named.items() if numbers[name] is None}
         with entering(stream):
-            call = Call(arrays or {"arguments": None}, entered=bool(stream))
+            call = Call(arrays, entered=bool(stream))
         views = iter(call.views)
         values = [next(views) if number is None else number for number in numbers.values()]
         shape = lengths("grid", grid), lengths("block", block), integer("shared", shared)

@@ -58,7 +58,5 @@ def merge(results: Iterable[Any], k: int = 10, *, device: DeviceLike = None) -> 
             raise TypeError(f"results[{place}] is not a pair; pass a list of (distances, ids)")
         for name, array in zip(("distances", "ids"), result, strict=True):
             arrays[f"results[{place}].{name}"] = given(f"results[{place}].{name}", array)
-    call = Call(arrays or {"results": None})
-    return result_of(
-        call, call.run(_core.merge, (call.views if arrays else [], integer("k", k)), device)
-    )
+    call = Call(arrays)
+    return result_of(call, call.run(_core.merge, (call.views, integer("k", k)), device))

@@ -25,6 +25,19 @@ def test_devices_are_chosen_by_name_back_end_or_preference(device):
         nm.device(prefer="cheapest")
 
 
+def test_a_device_keeps_the_variant_that_was_asked_for():
+    cpu, plain = nm.device("cpu"), nm.device("CPU/Portable")
+    assert (str(cpu), cpu.variant, plain.name) == ("cpu", cpu.variants[0], "cpu")
+    assert "portable kernels" in repr(plain)
+    for same in (plain, nm.device(plain), pickle.loads(pickle.dumps(plain))):
+        assert same == plain
+        assert nm.knn(ROWS, device=same).stats.variant == "portable"
+        with nm.using(same):
+            assert nm.knn(ROWS).stats.variant == "portable"
+    array = nm.asarray(ROWS, device=cpu)
+    assert nm.asarray(array, device=plain) is array
+
+
 def test_using_is_for_one_thread_and_the_default_for_all(device):
     nm.set_default_device(device)
     try:
