@@ -1,49 +1,37 @@
 """An index whose shards stay on Dask's workers."""
 
 import os
-from collections.abc import Iterator, Set
-from copy import copy as copy_of
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.sizeof import sizeof
 
 import nearmost as nm
-from nearmost._arguments import real
+from nearmost._arguments import listed, real
 from nearmost._call import ProgressLike
 from nearmost._device_name import DeviceLike, name_of
 from nearmost._index import Index
 from nearmost._results import RangeResult, SearchResult
-from nearmost.dask import _folder
-from nearmost.dask._chunks import Chunks, chunks_of, is_dask, on_host, rows_from
+from nearmost.dask import _folder, _shard
+from nearmost.dask._chunks import Chunks, chunks_of, is_dask, on_host
 from nearmost.dask._search import (
-    Block,
     fetch_result,
     given_queries,
+    join_ranges,
     own_queries,
     search_all,
-    total_of,
     wants_own,
 )
+from nearmost.dask._shard import Facts
 from nearmost.dask._tasks import Cluster, Task, shared, task, tree
 
 _KINDS = {"exact": nm.ExactIndex, "graph": nm.GraphIndex}
 # Adding to a shard copies it. Up to this many rows, that costs less than one more shard would.
 _SMALL_SHARD = 50_000
-
-
-class _Facts(NamedTuple):
-    rows: int
-    least_id: int
-    largest_id: int
-    width: int
-    metric: str
-    dtype: str
-    has_groups: bool
 
 
 class ShardedIndex:
@@ -81,7 +69,7 @@ class ShardedIndex:
         numbers = da.arange(len(chunks.array), chunks=(chunks.lengths,), dtype=np.int64)
         parts = _parts_of(chunks, numbers if ids is None else ids, groups)
         make = self._maker(copy=copy)
-        self._hold(*self._keep([task(_build, make, *part) for part in parts], progress))
+        self._hold(*self._keep([task(_shard.build, make, *part) for part in parts], progress))
         spans = sorted((each.least_id, each.largest_id) for each in self._facts)
         if any(later[0] <= earlier[1] for earlier, later in pairwise(spans)):
             _check_distinct(self.ids)
@@ -142,7 +130,7 @@ class ShardedIndex:
         if wants_own(queries, include_self) and (allow is not None or group is not None):
             raise ValueError("include_self is set with allow or group; leave one or the other out")
         if queries is None:
-            own = [task(_rows_and_ids, shard) for shard in self._shards]
+            own = [task(_shard.rows_and_ids, shard) for shard in self._shards]
             asked = own_queries(own, [facts.rows for facts in self._facts], exclude, group)
         else:
             asked = given_queries(queries, exclude, group)
@@ -150,7 +138,7 @@ class ShardedIndex:
         return search_all(
             self._cluster,
             self._filtered(allow),
-            partial(_search_shard, **effort),
+            partial(_shard.search, **effort),
             asked,
             k,
             first if include_self else None,
@@ -170,8 +158,9 @@ class ShardedIndex:
     ) -> RangeResult:
         """As the shards' own `within`. Queries and results pass through the client."""
         (block,) = given_queries(on_host(queries), exclude, group).blocks
-        found = [task(_within, shard, block, radius, limit) for shard in self._filtered(allow)]
-        return fetch_result(self._cluster, RangeResult, tree(_join_ranges, found, limit), progress)
+        shards = self._filtered(allow)
+        found = [task(_shard.within, shard, block, radius, limit) for shard in shards]
+        return fetch_result(self._cluster, RangeResult, tree(join_ranges, found, limit), progress)
 
     def add(
         self, vectors: Any, ids: Any = None, *, groups: Any = None, progress: ProgressLike = None
@@ -188,18 +177,17 @@ class ShardedIndex:
         if len(parts) == 1 and facts[-1].rows + len(added) <= _SMALL_SHARD:
             bases, shards, facts = [shards[-1]], shards[:-1], facts[:-1]
         else:
-            bases = [
-                task(_empty, self._maker(copy=True), self.width, facts[0].dtype) for _ in parts
-            ]
-        pairs = zip(bases, parts, strict=True)
-        new, new_facts = self._keep([task(_extend, base, *part) for base, part in pairs], progress)
+            make = self._maker(copy=True)
+            bases = [task(_shard.empty, make, self.width, facts[0].dtype) for _ in parts]
+        longer = [task(_shard.extend, base, *part) for base, part in zip(bases, parts, strict=True)]
+        new, new_facts = self._keep(longer, progress)
         self._hold(shards + new, facts + new_facts)
         return added.astype(np.int64)
 
     def remove(self, ids: Any) -> int:
         """Returns how many rows there were. Each shard that has some is copied without them."""
         before = len(self)
-        self._hold(*self._without(_listed(ids).ravel()))
+        self._hold(*self._without(on_host(listed(ids)).ravel()))
         return before - len(self)
 
     def get(self, ids: Any) -> np.ndarray[Any, Any]:
@@ -216,7 +204,7 @@ class ShardedIndex:
     @property
     def ids(self) -> np.ndarray[Any, Any]:
         """In the order of results that have no queries."""
-        return np.concatenate(self._cluster.fetch([task(_ids_in, it) for it in self._shards]))
+        return np.concatenate(self._cluster.fetch([task(_shard.ids_in, it) for it in self._shards]))
 
     @property
     def shards(self) -> list[Any]:
@@ -254,19 +242,20 @@ class ShardedIndex:
         self._cluster = Cluster(client)
         self._source: tuple[Path, Any] | None = None
 
-    def _hold(self, shards: list[Task], facts: list[_Facts]) -> None:
+    def _hold(self, shards: list[Task], facts: list[Facts]) -> None:
         kept = [place for place, each in enumerate(facts) if each.rows > 0] or [0]
         self._shards = [shards[place] for place in kept]
         self._facts = [facts[place] for place in kept]
         self._next_id = max(self._next_id, *(each.largest_id + 1 for each in facts))
 
-    def _keep(self, shards: list[Task], progress: ProgressLike) -> tuple[list[Task], list[_Facts]]:
+    def _keep(self, shards: list[Task], progress: ProgressLike) -> tuple[list[Task], list[Facts]]:
         kept = self._cluster.keep(shards, progress)
-        return kept, self._cluster.fetch([task(_facts_of, shard) for shard in kept])
+        return kept, self._cluster.fetch([task(_shard.facts_of, shard) for shard in kept])
 
     def _load(self, files: list[Path], progress: ProgressLike) -> None:
         assert self._source
-        self._hold(*self._keep([task(_open, self._source[1], file) for file in files], progress))
+        shards = [task(_shard.load, self._source[1], file) for file in files]
+        self._hold(*self._keep(shards, progress))
 
     def _maker(self, *, copy: bool) -> Any:
         return partial(_KINDS[self.kind], copy=copy, device=self._device, **self._options)
@@ -274,46 +263,19 @@ class ShardedIndex:
     def _holding(self, ids: Any) -> list[Any]:
         """By shard: which of these ids it has."""
         asked = shared(ids)
-        return self._cluster.fetch([task(_has, shard, asked) for shard in self._shards])
+        return self._cluster.fetch([task(_shard.has, shard, asked) for shard in self._shards])
 
-    def _without(self, ids: Any) -> tuple[list[Task], list[_Facts]]:
+    def _without(self, ids: Any) -> tuple[list[Task], list[Facts]]:
         shards, facts = list(self._shards), list(self._facts)
         gone = {place: ids[has] for place, has in enumerate(self._holding(ids)) if has.any()}
-        fewer = self._keep([task(_without, shards[at], some) for at, some in gone.items()], None)
-        for place, shard, fact in zip(gone, *fewer, strict=True):
+        fewer = [task(_shard.without, shards[place], some) for place, some in gone.items()]
+        for place, shard, fact in zip(gone, *self._keep(fewer, None), strict=True):
             shards[place], facts[place] = shard, fact
         return shards, facts
 
     def _filtered(self, allow: Any) -> list[tuple[Task, Task]]:
-        allowed = None if allow is None else shared(_listed(allow))
+        allowed = None if allow is None else shared(on_host(listed(allow)))
         return [(shard, allowed) for shard in self._shards]
-
-
-@sizeof.register(Index)  # type: ignore[untyped-decorator]
-def _bytes_of(index: Index) -> int:
-    """By this the scheduler knows to send tasks to a shard, and not the shard to them."""
-    item_bytes = 2 if index.dtype == "bfloat16" else np.dtype(index.dtype).itemsize
-    return max(index.memory_bytes, len(index) * index.width * item_bytes)
-
-
-def _listed(ids: Any) -> np.ndarray[Any, Any]:
-    return on_host(list(ids) if isinstance(ids, Set) else ids)
-
-
-def _build(make: Any, rows: Any, first: int, ids: Any, groups: Any) -> Any:
-    with rows_from(data=first):
-        return make(rows, ids, groups=groups)
-
-
-def _empty(make: Any, width: int, dtype: str) -> Any:
-    return make(nm.empty((0, width), dtype, device="cpu"))
-
-
-def _extend(index: Index, rows: Any, first: int, ids: Any, groups: Any) -> Index:
-    longer = copy_of(index)
-    with rows_from(vectors=first):
-        longer.add(rows, ids, groups=groups)
-    return longer
 
 
 def _parts_of(chunks: Chunks, ids: Any, groups: Any) -> Iterator[tuple[Any, ...]]:
@@ -325,59 +287,3 @@ def _check_distinct(ids: np.ndarray[Any, Any]) -> None:
     ordered = np.sort(ids)
     if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
         raise ValueError(f"ids has {repeated[0]} more than once; give each row its own")
-
-
-def _has(index: Index, ids: Any) -> Any:
-    if ids.size > 0 and ids.dtype.kind not in "iu":
-        raise TypeError(f"ids holds {ids.dtype}; pass integers")
-    return np.isin(ids.astype(np.int64), index.ids)
-
-
-def _open(load: Any, file: Path) -> Any:
-    return load(file)
-
-
-def _facts_of(index: Index) -> _Facts:
-    ids = index.ids
-    span = (int(ids.min()), int(ids.max())) if len(ids) else (-1, -1)
-    return _Facts(len(ids), *span, index.width, index.metric, index.dtype, index.groups is not None)
-
-
-def _ids_in(index: Index) -> Any:
-    return index.ids
-
-
-def _rows_and_ids(index: Index) -> tuple[Any, Any]:
-    return index.get(index.ids), index.ids
-
-
-def _without(index: Index, ids: Any) -> Index:
-    """A task must leave its arguments as they are, or a lost shard would be made differently."""
-    fewer = copy_of(index)
-    fewer.remove(ids)
-    return fewer
-
-
-def _search_shard(shard: tuple[Any, Any], block: Block, k: int, **effort: Any) -> Any:
-    index, allow = shard
-    filters = {"allow": allow, "group": block.group, "exclude": block.exclude}
-    return index.search(block.rows, k, **filters, **effort)
-
-
-def _within(shard: tuple[Any, Any], block: Block, radius: float, limit: int | None) -> Any:
-    index, allow = shard
-    filters = {"allow": allow, "group": block.group, "exclude": block.exclude}
-    return index.within(block.rows, radius, limit=limit, **filters)
-
-
-def _join_ranges(results: list[RangeResult], limit: int | None) -> RangeResult:
-    counts = [np.diff(each.offsets) for each in results]
-    lines = np.concatenate([np.repeat(np.arange(len(each)), each) for each in counts])
-    distances, ids = (np.concatenate([each[place] for each in results]) for place in (1, 2))
-    order = np.lexsort((ids, distances, lines))
-    total = np.sum(counts, axis=0)
-    if limit is not None:
-        order = order[np.arange(len(order)) - np.repeat(np.cumsum(total) - total, total) < limit]
-        total = np.minimum(total, limit)
-    arrays = np.concatenate([[0], np.cumsum(total)]), distances[order], ids[order]
-    return RangeResult(arrays, total_of([each.stats for each in results]))

@@ -11,7 +11,7 @@ import nearmost as nm
 from nearmost._arguments import flag, integer
 from nearmost._call import ProgressLike, Stats
 from nearmost._device_name import DeviceLike, name_of
-from nearmost._results import Kind, SearchResult
+from nearmost._results import Kind, RangeResult, SearchResult
 from nearmost.dask._chunks import Chunks, chunks_of, is_dask, on_host, rows_from, stacked
 from nearmost.dask._tasks import Cluster, Task, shared, task, tree
 
@@ -24,6 +24,10 @@ class Block(NamedTuple):
     exclude: np.ndarray[Any, Any] | None
     group: np.ndarray[Any, Any] | None
     own_ids: np.ndarray[Any, Any] | None = None
+
+    @property
+    def filters(self) -> dict[str, Any]:
+        return {"group": self.group, "exclude": self.exclude}
 
 
 class Queries(NamedTuple):
@@ -122,6 +126,19 @@ def search_all(
 def fetch_result(cluster: Cluster, kind: type[Kind], result: Task, progress: ProgressLike) -> Kind:
     *arrays, stats = cluster.fetch(cluster.keep([task(_as_list, result)], progress))[0]
     return kind(tuple(arrays), Stats(**stats))
+
+
+def join_ranges(results: list[RangeResult], limit: int | None) -> RangeResult:
+    counts = [np.diff(each.offsets) for each in results]
+    lines = np.concatenate([np.repeat(np.arange(len(each)), each) for each in counts])
+    distances, ids = (np.concatenate([each[place] for each in results]) for place in (1, 2))
+    order = np.lexsort((ids, distances, lines))
+    total = np.sum(counts, axis=0)
+    if limit is not None:
+        order = order[np.arange(len(order)) - np.repeat(np.cumsum(total) - total, total) < limit]
+        total = np.minimum(total, limit)
+    arrays = np.concatenate([[0], np.cumsum(total)]), distances[order], ids[order]
+    return RangeResult(arrays, total_of([each.stats for each in results]))
 
 
 def total_of(stats: Sequence[Stats]) -> Stats:
