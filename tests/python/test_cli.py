@@ -338,6 +338,18 @@ def test_with_no_queries_each_row_is_searched_among_the_others(run, tmp_path, so
         np.testing.assert_array_equal(hits["queries"], np.arange(50))
 
 
+def test_an_indexs_rows_are_copied_out_only_where_they_are_needed(run, tmp_path, monkeypatch):
+    h5py = pytest.importorskip("h5py")
+    run("index data.npy --kind exact -o data.index --device cpu")
+    line = "search data.index -k 3 --device cpu"
+    run(f"{line} -o truth.hdf5")
+    with h5py.File(tmp_path / "truth.hdf5") as truth:
+        np.testing.assert_array_equal(truth["test"], ROWS)
+    assert "recall@3 1.0000" in run(f"{line} --truth truth.hdf5").stderr
+    monkeypatch.setattr(nm.ExactIndex, "get", None)
+    assert "50 queries among 50 rows" in run(line).stderr
+
+
 def test_a_radius_lists_near_duplicates_by_name(run, tmp_path):
     (tmp_path / "shops.csv").write_text("name,x,y\na,0,0\nb,9,9\nc,0,1\nd,0,3\n")
     line = "search shops.csv --id-column name --radius 2 --device cpu"

@@ -34,8 +34,16 @@ class Searched:
         return np.arange(len(self.rows)) if isinstance(self.rows, np.ndarray) else self.rows.ids
 
     @property
+    def width(self) -> int:
+        return int(self.rows.shape[1]) if isinstance(self.rows, np.ndarray) else self.rows.width
+
+    @property
     def has_text_ids(self) -> bool:
         return self.ids is not None and self.ids.dtype == object
+
+    def all_rows(self, keys: Values) -> Values:
+        """An array as it is, or a copy of an index's rows in the order of these keys."""
+        return self.rows if isinstance(self.rows, np.ndarray) else np.asarray(self.rows.get(keys))
 
     def ids_for(self, keys: Values) -> Values:
         """An unfilled place holds -1, or among text None."""
@@ -51,11 +59,19 @@ class Searched:
 @dataclass(frozen=True)
 class Hits:
     searched: Searched
-    queries: Dataset
+    queries: Dataset | None
+    """None if each row was searched among the others."""
     distances: Values
     keys: Values
     offsets: Values | None = None
     """Where each query's hits start, if they are those within a radius. The arrays are flat."""
+
+    @property
+    def query_ids(self) -> Values | None:
+        return self.queries.ids if self.queries else self.searched.ids_for(self.searched.keys)
+
+    def query_rows(self) -> Values:
+        return self.queries.vectors if self.queries else self.searched.all_rows(self.searched.keys)
 
     @property
     def starts(self) -> Values:
@@ -81,7 +97,7 @@ def write_hits(hits: Hits, file: Path | None) -> None:
     elif ending == ".npz":
         ids = hits.searched.ids_for(hits.keys)
         arrays = {"ids": ids, "distances": hits.distances, "offsets": hits.offsets}
-        write_npz(arrays | {"queries": hits.queries.ids}, file)
+        write_npz(arrays | {"queries": hits.query_ids}, file)
     elif ending in INT32_ENDINGS:
         _write_int32(hits, file)
     else:
@@ -92,7 +108,7 @@ def preview(hits: Hits) -> None:
     starts = hits.starts
     typer.echo("query  nearest first: id (distance)")
     for query, start, end in zip(
-        _query_ids(hits)[:_PREVIEW_QUERIES], starts, starts[1:], strict=False
+        _query_labels(hits)[:_PREVIEW_QUERIES], starts, starts[1:], strict=False
     ):
         shown = slice(start, min(end, start + _PREVIEW_HITS))
         pairs = zip(
@@ -109,14 +125,14 @@ def _shown(id: object) -> str:
     return text if (text := str(id)).isprintable() else repr(text)
 
 
-def _query_ids(hits: Hits) -> Values:
-    return np.arange(len(hits.starts) - 1) if hits.queries.ids is None else hits.queries.ids
+def _query_labels(hits: Hits) -> Values:
+    return np.arange(len(hits.starts) - 1) if (ids := hits.query_ids) is None else ids
 
 
 def _table_of(hits: Hits) -> dict[str, Values]:
     counts = np.diff(hits.starts)
     return {
-        "query": np.repeat(_query_ids(hits), counts),
+        "query": np.repeat(_query_labels(hits), counts),
         "rank": np.arange(1, hits.keys.size + 1) - np.repeat(hits.starts[:-1], counts),
         "id": hits.searched.ids_for(hits.keys).ravel(),
         "distance": hits.distances.ravel(),
@@ -137,16 +153,15 @@ def _write_hdf5(hits: Hits, file: Path) -> None:
     """A whole data set of ann-benchmarks', whose neighbours are rows of "train"."""
     h5py, searched = require("h5py"), hits.searched
     keys = np.sort(searched.keys)
-    train = searched.rows if isinstance(searched.rows, np.ndarray) else searched.rows.get(keys)
-    ids = searched.ids_for(keys)
+    train, ids = searched.all_rows(keys), searched.ids_for(keys)
     arrays = {
         "train": train,
-        "test": hits.queries.vectors,
+        "test": hits.query_rows(),
         "neighbors": np.where(hits.keys < 0, -1, np.searchsorted(keys, hits.keys)),
         # Their hamming is a share of the positions.
         "distances": hits.distances / (train.shape[1] if searched.metric == "hamming" else 1),
         "train_ids": None if np.array_equal(ids, np.arange(len(ids))) else ids,
-        "test_ids": hits.queries.ids,
+        "test_ids": hits.query_ids,
     }
     # Through a Python file, a full disk is an OSError and nothing worse.
     with file.open("w+b") as stream, h5py.File(stream, "w") as saved:

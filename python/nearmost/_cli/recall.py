@@ -75,7 +75,7 @@ def judge(hits: Hits, truth: Values, name: Path) -> str:
     right = wanted = nearer = 0
     noise = _COSINE_NOISE if hits.searched.metric == "cosine" else 0
     for query, keys, distances, true in zip(
-        hits.queries.vectors, hits.keys, hits.distances, truth, strict=True
+        hits.query_rows(), hits.keys, hits.distances, truth, strict=True
     ):
         listed = set(true.tolist()) - {-1}
         unlisted = [i for i, key in enumerate(keys.tolist()) if key not in listed and key >= 0]

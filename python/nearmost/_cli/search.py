@@ -105,24 +105,24 @@ def search(
         else:
             formula = inputs.formula_for(metric, p, rows, known, asked)
             searched, summary = Searched(rows.vectors, rows.ids, *formula), rows.summary
-        asked = asked or _own_rows(searched)
-        _check_width(searched, asked, summary)
+        if asked:
+            _check_width(searched, asked, summary)
+        count = len(asked.vectors if asked else searched.rows)
         if output:
             check_ids_fit(searched, output)
         if truth and known and k:
-            expected = true_keys(known.vectors, truth, searched, len(asked.vectors), k)
+            expected = true_keys(known.vectors, truth, searched, count, k)
 
         with progress_bar("Searching", transient=True) as progress:
             start = time.perf_counter()
-            vectors = asked.vectors if queries else None
+            vectors = asked.vectors if asked else None
             result = _search(searched, vectors, k, radius, recall, device, progress)
             seconds = time.perf_counter() - start
         offsets = result.offsets if isinstance(result, nm.RangeResult) else None
         hits = Hits(searched, asked, result.distances, result.ids, offsets)
-        count = len(asked.vectors)
         lines = [
             summary,
-            asked.summary,
+            asked.summary if asked else "each row is searched among the others",
             f"{count:,} {'query' if count == 1 else 'queries'} among {len(searched.rows):,} rows "
             f"on {result.stats.device} ({result.stats.variant}), {searched.metric}, in "
             f"{seconds:.3g} s: {count / seconds:,.0f} queries a second",
@@ -150,17 +150,9 @@ def _index_to_search(
     return Searched(index, labels, index.metric), summary
 
 
-def _own_rows(searched: Searched) -> Dataset:
-    rows, keys = searched.rows, searched.keys
-    vectors = rows if isinstance(rows, np.ndarray) else rows.get(keys)
-    return Dataset(vectors, searched.ids_for(keys), summary="each row is searched among the others")
-
-
 def _check_width(searched: Searched, queries: Dataset, summary: str) -> None:
     """The library would refuse it too, but cannot say which columns were taken."""
-    rows = searched.rows
-    width = rows.shape[1] if isinstance(rows, np.ndarray) else rows.width
-    if queries.vectors.shape[1:] != (width,):
+    if queries.vectors.shape[1:] != (searched.width,):
         raise ValueError(
             f"the queries are not rows as wide as the data's ({summary}) ({queries.summary})"
         )
