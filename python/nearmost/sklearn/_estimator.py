@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -31,9 +31,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, X: Any) -> Array:
         """X as a dense matrix. The library finds NaN as it reads, which saves a pass here."""
-        # Checking such an array would change nothing, and take longer than a small search.
-        if type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in FLOATS:
-            return X
+        if _is_plain(X):
+            return np.asarray(X)
         options = {"ensure_all_finite": False, "estimator": self, "input_name": "X"}
         return np.asarray(check_array(X, dtype=self._types, **options))
 
@@ -42,17 +41,25 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, skip_check_array=True)
 
     def _queries(self, X: Any) -> Array:
+        is_as_fitted = _is_plain(X) and X.shape[1] == getattr(self, "n_features_in_", None)
+        if is_as_fitted and not hasattr(self, "feature_names_in_"):
+            return np.asarray(X)
         check_is_fitted(self)
         rows = self._rows(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         return rows
 
 
+def _is_plain(X: Any) -> bool:
+    """scikit-learn's checks would change nothing in it, and take longer than a small search."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in FLOATS
+
+
 @contextmanager
 def native(n_jobs: int | None = None) -> Iterator[None]:
     """Library calls within it use that many threads, and their errors call the rows X."""
     try:
-        with using(threads=None if n_jobs is None else effective_n_jobs(n_jobs)):
+        with nullcontext() if n_jobs is None else using(threads=effective_n_jobs(n_jobs)):
             yield
     except ValueError as error:
         error.args = (_NATIVE_NAMES_OF_X.sub("X", str(error)),)
