@@ -102,6 +102,7 @@ add_library(nearmost STATIC
   src/search/exact.cpp
   src/search/feed.cpp
   src/search/fetch.cpp
+  src/search/hit_lists.cpp
   src/search/knn.cpp
   src/search/merge.cpp
   src/search/path.cpp

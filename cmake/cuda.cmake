@@ -39,17 +39,17 @@ function(nearmost_cuda_objects target architectures)
 endfunction()
 
 set(kernels
-  add_up assign assign_narrow assign_sieve convert encode encode_nodes inspect leads_mma link
+  add_up assign assign_narrow assign_sieve convert encode encode_nodes hits inspect leads_mma link
   map_elements map_rows measure measure_labels measure_pairs merge mirror pairwise pick pool relink
-  report scan screen select shortlist sieve sieve_few sieve_mma sift sort split split_product tally
-  top update_centres walk)
+  report scan screen select shortlist sieve sieve_few sieve_mma sift sort split split_mma
+  split_product tally thin_tiles top update_centres walk)
 nearmost_cuda_objects(nearmost_cuda "${NEARMOST_CUDA_ARCHITECTURES}" ${kernels})
 list(GET NEARMOST_CUDA_ARCHITECTURES 0 any_architecture)  # these have no kernels
 nearmost_cuda_objects(nearmost_cuda_host ${any_architecture}
   backend ferry heap nvrtc queue transfer user_kernel)
 if("90a" IN_LIST NEARMOST_CUDA_ARCHITECTURES)
-  nearmost_cuda_objects(nearmost_hopper 90a leads_wgmma sieve_wgmma)
-  list(APPEND kernels leads_wgmma sieve_wgmma)
+  nearmost_cuda_objects(nearmost_hopper 90a leads_wgmma sieve_wgmma split_wgmma)
+  list(APPEND kernels leads_wgmma sieve_wgmma split_wgmma)
 endif()
 list(TRANSFORM kernels REPLACE ".+" "${cuda}/\\0.cu")
 nearmost_embed(cuda ${kernels})

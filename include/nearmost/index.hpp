@@ -50,14 +50,6 @@ struct AddOptions {
   CallOptions call{};
 };
 
-/// The rows of query i are those from `offsets[i]` to `offsets[i + 1]`, nearest first.
-struct RangeResult {
-  Array offsets;
-  Array distances;
-  Array ids;
-  Stats stats;
-};
-
 class IndexState;
 
 /// What every kind of index does. Any number of threads may use one at once: a search sees each

@@ -42,6 +42,14 @@ struct SearchResult {
   Stats stats;
 };
 
+/// The rows of query i are those from `offsets[i]` to `offsets[i + 1]`, nearest first.
+struct RangeResult {
+  Array offsets;
+  Array distances;
+  Array ids;
+  Stats stats;
+};
+
 /// The k nearest rows of `data` for each query. With no queries, each row is searched among the
 /// others.
 SearchResult knn(const ArrayView& data, const std::optional<ArrayView>& queries = std::nullopt,

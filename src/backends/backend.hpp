@@ -10,6 +10,7 @@
 #include "backends/batch.hpp"
 #include "backends/centroids.hpp"
 #include "backends/encoding.hpp"
+#include "backends/hits.hpp"
 #include "backends/linking.hpp"
 #include "backends/maps.hpp"
 #include "backends/memory_pool.hpp"
@@ -61,6 +62,9 @@ struct Traits {
   /// Up to this many centres, ruling them out by rounded euclidean distances beats the sieve.
   int64_t rough_centres = 0;
   bool measures_bits_by_word = false;
+  int64_t thin_rows = 0;  ///< up to this many on one side; see `suits_thin_tiles`
+  /// Whether `measure_pairs` reads a transposed matrix in place, for doubts of float32 products.
+  bool doubts_take_any_strides = false;
 
   int64_t code_bytes(int64_t width) const {
     return round_up(width, width <= widest_unpadded ? 4 : code_padding);
@@ -204,6 +208,8 @@ class Queue {
   /// Writes `best` out as results, and lists the queries that overflowed.
   virtual void report(const Batch& batch, const Report& report) = 0;
   virtual void merge(const Merging& merging) = 0;
+  virtual void count_hits(const HitCount& count) = 0;
+  virtual void move_hits(const HitMove& move) = 0;
 
   /// Writes whichever of codes, terms, scorings and placed copies the points have room for.
   virtual void encode_points(const Points& points) = 0;

@@ -43,6 +43,48 @@ struct Linking {
     if (phase == Phase::join) join(node);
   }
 
+  // ---- The steps of pruning, for a back end that shares a node among threads ----
+
+  static constexpr int kTableBits = 11;
+  static constexpr int kTableSize = 1 << kTableBits;
+
+  NEARMOST_SHARED const uint32_t* list_of(int64_t node) const { return lists + node * list_length; }
+
+  NEARMOST_SHARED static uint32_t place_of(uint32_t node) {
+    return node * kHashFactor >> (32 - kTableBits);
+  }
+
+  /// Fills a cleared table of the listed nodes' ranks, and returns how many there are. Where two
+  /// collide the second goes unfound, which only spares it.
+  NEARMOST_SHARED int note_ranks(const uint32_t* list, uint8_t* ranks) const {
+    int length = 0;
+    for (; length < list_length && list[length] != kNoRow; ++length) {
+      uint8_t& rank = ranks[place_of(list[length])];
+      rank = rank == 0 ? length : rank;
+    }
+    return length;
+  }
+
+  /// `onward` is at `step` in the list of `list[via]`, and the table gives it `rank`.
+  NEARMOST_SHARED static int is_detour(const uint32_t* list, int via, int step, uint32_t onward,
+                                       int rank) {
+    return static_cast<int>(rank > larger(via, step)) & static_cast<int>(list[rank] == onward);
+  }
+
+  /// A counting sort, which keeps the order of ranks among equals. `starts` is cleared.
+  template <class Count>
+  NEARMOST_SHARED void keep_direct(int64_t node, const uint32_t* list, int length,
+                                   const Count* detours, uint16_t* starts) const {
+    for (int rank = 0; rank < length; ++rank) ++starts[detours[rank] + 1];
+    for (int count = 1; count < length; ++count) starts[count] += starts[count - 1];
+    uint32_t* kept = links + node * degree;
+    for (int place = length; place < degree; ++place) kept[place] = kNoRow;
+    for (int rank = 0; rank < length; ++rank) {
+      const int place = starts[detours[rank]]++;
+      if (place < degree) kept[place] = list[rank];
+    }
+  }
+
  private:
   NEARMOST_SHARED void adopt(int64_t query) const {
     uint32_t* list = lists + nodes[query] * list_length;
@@ -53,40 +95,23 @@ struct Linking {
   }
 
   NEARMOST_SHARED void prune(int64_t node) const {
-    // The table gives a node's rank. Where two collide the second goes unfound, which only spares
-    // it.
-    constexpr int kTableBits = 11;
-    const uint32_t* list = lists + node * list_length;
-    uint8_t ranks[1 << kTableBits] = {};
+    const uint32_t* list = list_of(node);
+    uint8_t ranks[kTableSize] = {};
     uint8_t detours[kLongestList] = {};
-    const auto place_of = [](uint32_t other) { return other * kHashFactor >> (32 - kTableBits); };
-    int length = 0;
-    for (; length < list_length && list[length] != kNoRow; ++length) {
-      uint8_t& rank = ranks[place_of(list[length])];
-      rank = rank == 0 ? length : rank;
-    }
+    uint16_t starts[kLongestList + 1] = {};
+    const int length = note_ranks(list, ranks);
     for (int via = 0; via + 1 < length; ++via) {
-      const uint32_t* onward = lists + int64_t{list[via]} * list_length;
+      const uint32_t* onward = list_of(list[via]);
 #ifdef NEARMOST_ON_CPU
       for (int i = 0; i < list_length && via + 4 < length; i += 16)
-        __builtin_prefetch(lists + int64_t{list[via + 4]} * list_length + i);
+        __builtin_prefetch(list_of(list[via + 4]) + i);
 #endif
       for (int step = 0; step + 1 < length; ++step) {
         const int rank = ranks[place_of(onward[step])];
-        detours[rank] += static_cast<int>(rank > larger(via, step)) &
-                         static_cast<int>(list[rank] == onward[step]);
+        detours[rank] += is_detour(list, via, step, onward[step], rank);
       }
     }
-    // A counting sort, which keeps the order of ranks among equals.
-    uint16_t starts[kLongestList + 1] = {};
-    for (int rank = 0; rank < length; ++rank) ++starts[detours[rank] + 1];
-    for (int count = 1; count < length; ++count) starts[count] += starts[count - 1];
-    uint32_t* kept = links + node * degree;
-    for (int place = length; place < degree; ++place) kept[place] = kNoRow;
-    for (int rank = 0; rank < length; ++rank) {
-      const int place = starts[detours[rank]]++;
-      if (place < degree) kept[place] = list[rank];
-    }
+    keep_direct(node, list, length, detours, starts);
   }
 
   /// Each place keeps the least that it is offered and passes the other on, so the lists end sorted

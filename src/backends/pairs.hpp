@@ -84,6 +84,15 @@ struct Method {
   }
 };
 
+/// Wider rows have too many short chains for a float32 sum of those.
+inline constexpr int64_t kWidestFloat32 = 4096;
+
+/// Whether a back end with `Traits::thin_rows` can take these rows with no copy, and so any number.
+inline bool suits_thin_tiles(const Matrix& a, const Matrix& b, const Method& method) {
+  return a.dtype == DType::float32 && b.dtype == DType::float32 && a.width <= kWidestFloat32 &&
+         !method.float64_sums && method.centre == nullptr;
+}
+
 /// Relative to the product of the two rows' norms. In float64 it covers those norms' own error.
 inline double product_error(int64_t width, bool float64_sums) {
   const auto columns = static_cast<double>(width);

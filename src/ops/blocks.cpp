@@ -36,8 +36,12 @@ BlockShape block_shape(const Call& call, const DistanceMatrix& matrix, int64_t m
   const int64_t rows = matrix.a.rows.count;
   const int64_t line_bytes = 4 * round_up(matrix.a.rows.width + 1, kColumnPadding);
   const int64_t affordable = call.backend().pool().scratch_bytes(INT64_MAX) / 2 / line_bytes;
-  const int64_t side = std::min(std::max(kSideBytes / line_bytes, kShortestSide),
-                                std::max<int64_t>(affordable, kTileRows));
+  const bool is_thin = std::min(rows, matrix.b.rows.count) <= call.traits().thin_rows &&
+                       matrix.route.tiles &&
+                       suits_thin_tiles(matrix.a.rows, matrix.b.rows, *matrix.route.tiles);
+  const int64_t side = is_thin ? most_entries
+                               : std::min(std::max(kSideBytes / line_bytes, kShortestSide),
+                                          std::max<int64_t>(affordable, kTileRows));
   const int64_t usual_rows =
       std::min(round_up(rows, kTileRows), static_cast<int64_t>(std::sqrt(most_entries)));
   const int64_t columns = piece_of(matrix.b.rows.count, std::min(side, most_entries / usual_rows));
@@ -60,9 +64,10 @@ Doubts read_doubts(Call& call, const Pairs& pairs) {
   return doubts;
 }
 
-/// Pairs are measured from plain rows, so a side that tiles read transposed is copied.
+/// A side that tiles read transposed is copied, if pairs are measured from plain rows.
 void measure_doubts(Call& call, Pairs pairs, const DistanceMatrix& matrix) {
   const auto plain = [&](const Matrix& rows) {
+    if (call.traits().doubts_take_any_strides && !pairs.float64_entries) return Resident{rows, {}};
     return borrow(call, {"", rows, call.backend().memory()}, rows.dtype, Use::scratch);
   };
   const Resident a = plain(pairs.a.rows);

@@ -7,10 +7,11 @@
 #include <algorithm>
 #include <iomanip>
 
+#include "core/element.hpp"
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
 #include "runtime/devices.hpp"
-#include "runtime/output.hpp"
+#include "search/hit_lists.hpp"
 
 namespace nearmost {
 namespace {
@@ -20,7 +21,7 @@ constexpr int64_t kFirstPlaces = 256;
 constexpr int64_t kFewestPlaces = 8;
 constexpr int64_t kPlacesGrowth = 8;
 constexpr int64_t kPassPlaces = int64_t{1} << 22;
-constexpr int64_t kPlaceBytes = 2 * sizeof(Neighbor);
+constexpr int64_t kPlaceBytes = 3 * sizeof(Neighbor);
 // A sample is worth a search of its own with one part in this many of a batch's queries, or with
 // this many possible results.
 constexpr int64_t kBatchParts = 8;
@@ -30,8 +31,14 @@ constexpr int64_t kSampleQueries = 32;
 template <class Distance>
 class Collector {
  public:
-  Collector(Call& call, int64_t queries, double radius, int64_t most, const FindSome& find)
-      : call_(call), radius_(radius), most_(most), find_(find), all_counts_(queries) {}
+  Collector(Call& call, int64_t queries, double radius, int64_t most, const FindSome& find,
+            Memory memory)
+      : call_(call),
+        radius_(radius),
+        most_(most),
+        find_(find),
+        all_counts_(queries),
+        lists_(call, dtype_of<Distance>(), memory) {}
 
   void run(const LoadedSearch& block) {
     const int64_t queries = block.place.count;
@@ -59,37 +66,19 @@ class Collector {
       check_fits(static_cast<double>(all_counts_.size()) * usual_counts(sample).mean);
     }
     places = is_sampled ? 2 * usual_counts(sample).most + kFewestPlaces : kFirstPlaces;
-    for (; !rest.empty(); places *= kPlacesGrowth) rest = ask(rest, places);
+    while (!rest.empty()) {
+      const std::size_t asked = rest.size();
+      rest = ask(rest, places);
+      // Where nearly all fill their places, they are far too few.
+      places *= rest.size() >= asked - asked / 8 && places <= kFirstPlaces
+                    ? kPlacesGrowth * kPlacesGrowth
+                    : kPlacesGrowth;
+    }
   }
 
-  RangeResult deliver(Memory memory) {
-    std::vector<int64_t> offsets{0};
-    for (const int64_t count : all_counts_) offsets.push_back(offsets.back() + count);
-    const auto join = [&]<class T>(std::vector<T> Piece::*values) {
-      return write_on_host(call_, {offsets.back()}, dtype_of<T>(), memory, [&](void* to) {
-        for (Piece& piece : pieces_) {
-          const std::vector<T> taken = std::move(piece.*values);
-          const T* from = taken.data();
-          for (const int64_t query : piece.queries) {
-            std::copy_n(from, all_counts_[query], static_cast<T*>(to) + offsets[query]);
-            from += all_counts_[query];
-          }
-          call_.advance(0);
-        }
-      });
-    };
-    return {
-        deliver_integers(call_, offsets, memory), join(&Piece::distances), join(&Piece::ids), {}};
-  }
+  RangeResult deliver() { return lists_.deliver(all_counts_); }
 
  private:
-  /// The results of some queries, one after another.
-  struct Piece {
-    std::vector<int64_t> queries;
-    std::vector<Distance> distances;
-    std::vector<int64_t> ids;
-  };
-
   struct Usual {
     double mean;
     int64_t most;
@@ -143,45 +132,38 @@ class Collector {
     for (int64_t line = 0; line < count; ++line) lines[queries[line] - queries.front()] = line;
     call_.queue().copy(lines_.get() + queries.front(), lines.data(),
                        std::ssize(lines) * int64_t{sizeof(int64_t)});
-    const auto distances = call_.allocate<Distance>(count * k, Use::scratch);
-    const auto ids = call_.allocate<int64_t>(count * k, Use::scratch);
-    search_.report = {.distances = distances.get(),
-                      .ids = ids.get(),
+    const OwnedHits hits(call_, count * k, dtype_of<Distance>());
+    search_.report = {.distances = hits.distances.get(),
+                      .ids = hits.ids.get(),
                       .stride = k,
                       .columns = k,
                       .lines = lines_.get()};
     find_(search_, queries);
-    Call host(call_, backend_of(Memory::host()));
-    call_.queue().wait();
-    const auto on_host = [&](const Buffer& array, DType dtype) {
-      return borrow(host, {"results", {array.get(), dtype, count, k, k}, call_.backend().memory()},
-                    dtype, Use::scratch);
-    };
-    keep(queries, on_host(distances, dtype_of<Distance>()).matrix,
-         on_host(ids, DType::int64).matrix, open);
+
+    const std::vector<int64_t> counts = count_hits(hits.view(), count, k);
+    std::vector<QueryHits> answered;
+    answered.reserve(count);
+    for (int64_t line = 0; line < count; ++line) {
+      found_ += counts[line] - std::exchange(counts_[queries[line]], counts[line]);
+      if (counts[line] == k && k < most_) {
+        open.push_back(queries[line]);
+      } else {
+        answered.push_back({first_query_ + queries[line], line * k, counts[line]});
+      }
+    }
+    answered_ += std::ssize(answered);
+    lists_.add(hits.view(), std::move(answered));
   }
 
-  void keep(const std::vector<int64_t>& queries, const Matrix& all_distances, const Matrix& all_ids,
-            std::vector<int64_t>& open) {
-    const int64_t k = all_ids.width;
-    Piece& piece = pieces_.emplace_back();
-    for (int64_t line = 0; line < std::ssize(queries); ++line) {
-      const auto* distances = all_distances.row<Distance>(line);
-      const auto* ids = all_ids.row<int64_t>(line);
-      int64_t count =
-          std::partition_point(ids, ids + std::min(k, most_), [](int64_t id) { return id >= 0; }) -
-          ids;
-      while (count > 0 && !(distances[count - 1] <= radius_)) --count;
-      found_ += count - std::exchange(counts_[queries[line]], count);
-      if (count == k && k < most_) {
-        open.push_back(queries[line]);
-        continue;
-      }
-      ++answered_;
-      piece.queries.push_back(first_query_ + queries[line]);
-      piece.distances.insert(piece.distances.end(), distances, distances + count);
-      piece.ids.insert(piece.ids.end(), ids, ids + count);
-    }
+  std::vector<int64_t> count_hits(const Hits& hits, int64_t lines, int64_t k) const {
+    constexpr Distance kLargest = std::numeric_limits<Distance>::max();
+    auto last = static_cast<Distance>(
+        std::isinf(radius_) ? radius_ : std::clamp<double>(radius_, -kLargest, kLargest));
+    if (last > radius_) last = std::nextafter(last, -std::numeric_limits<Distance>::infinity());
+    const auto counts = call_.allocate<int64_t>(lines, Use::scratch);
+    call_.queue().count_hits({hits, std::is_same_v<Distance, double>, lines, k, std::min(k, most_),
+                              HitCount::order_of(from_bits<KeyFor<Distance>>(last)), counts.get()});
+    return call_.download(counts.get(), lines);
   }
 
   Call& call_;
@@ -193,7 +175,7 @@ class Collector {
   int64_t first_query_ = 0;          ///< of the present block
   std::span<int64_t> counts_;        ///< its own
   std::shared_ptr<int64_t> lines_;
-  std::vector<Piece> pieces_;
+  HitLists lists_;
   int64_t found_ = 0;
   int64_t answered_ = 0;
   double free_bytes_ = 0;
@@ -204,12 +186,13 @@ class Collector {
 RangeResult find_within(Call& call, const Request& request, const OwnRows& own, double radius,
                         int64_t most, const VisitSearch& start, const FindSome& find) {
   const auto collect = [&]<class Distance>(Distance /*type*/) {
-    Collector<Distance> collector(call, request.problem().queries, radius, most, find);
+    Collector<Distance> collector(call, request.problem().queries, radius, most, find,
+                                  request.result_memory(own));
     request.for_each_block(call, own, [&](LoadedSearch& block) {
       start(block);
       collector.run(block);
     });
-    return collector.deliver(request.result_memory(own));
+    return collector.deliver();
   };
   return request.has_float64_result() ? collect(double{}) : collect(float{});
 }

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "nearmost/index.hpp"
+#include "nearmost/search.hpp"
 #include "search/request.hpp"
 
 namespace nearmost {

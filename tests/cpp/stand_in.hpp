@@ -79,6 +79,8 @@ class StandInQueue final : public Queue {
   NEARMOST_FORWARD_1(mirror, Matrix)
   NEARMOST_FORWARD_1(select, Batch)
   NEARMOST_FORWARD_1(merge, Merging)
+  NEARMOST_FORWARD_1(count_hits, HitCount)
+  NEARMOST_FORWARD_1(move_hits, HitMove)
   NEARMOST_FORWARD_1(encode_points, Points)
   NEARMOST_FORWARD_1(tally, Tally)
   NEARMOST_FORWARD_1(update_centres, CentreUpdate)

@@ -228,9 +228,7 @@ def test_upper_bounds_spare_most_measuring(variant, metric, rng):
     data, queries = np.split(curved(rng, 20_020, 48), [20_000])
     result = nm.knn(data, queries, 50, metric=metric, device=variant, path="sieve")
     assert_exact(result, data, queries, metric)
-    # The portable kernel ranks bounds by their leading bits, which is coarse if their signs differ.
-    is_coarse = metric == "dot" and variant.startswith(("opencl", "webgpu"))
-    assert result.stats.rows_measured < (10 if is_coarse else 3) * 50 * len(queries)
+    assert result.stats.rows_measured < 3 * 50 * len(queries)
 
 
 def test_zero_rows_do_not_pass_for_near_under_cosine(variant, path, rng):

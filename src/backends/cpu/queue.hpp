@@ -56,6 +56,8 @@ class CpuQueue final : public Queue {
   void select(const Batch& batch) override;
   void report(const Batch& batch, const Report& report) override;
   void merge(const Merging& merging) override;
+  void count_hits(const HitCount& count) override;
+  void move_hits(const HitMove& move) override;
   void encode_points(const Points& points) override;
   void assign(const Assignment& assignment, const Stint& stint) override;
   void screen(const Assignment& assignment, const float* shifts) override;

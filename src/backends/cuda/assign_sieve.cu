@@ -31,6 +31,9 @@ __global__ void __launch_bounds__(kThreads)
 
 /// A row with more rivals than this is left undecided: float32 tiles are then the quicker.
 constexpr int kMostRivals = 192;
+/// So are all of a block's, if on average one centre in this many is a rival, and more than usual.
+constexpr int kCentresPerRival = 10;
+constexpr int64_t kUsualRivals = 24;
 constexpr int kPairRoom = 512;
 
 /// The pairs that a block is to measure.
@@ -93,6 +96,12 @@ __global__ void __launch_bounds__(kThreads, 7) settle_leads(const __grid_constan
       if (rivals > kMostRivals) rivals = 0;
       if (rivals == 0) assignment.leave_undecided(problem, row, AddTo());
     }
+  }
+
+  const auto most_rivals = max(assignment.centres.count / kCentresPerRival, kUsualRivals);
+  if (Crew(kThreads).sum(rivals) > kThreads * most_rivals && rivals > 0) {
+    rivals = 0;
+    assignment.leave_undecided(problem, row, AddTo());
   }
 
   while (true) {

@@ -43,14 +43,16 @@ class CudaBackend final : public Backend {
             .total_bytes = total,
             .few_rows = 6,
             .row_piece = kRowPiece,
-            .tiles_take_any_strides = false,
+            .tiles_take_any_strides = true,
             .uncrowded_sums = 32768,
             .listing_cost = 1.25,
             .memory_queries = 170,
             .partition_rows = 1 << 18,
             .walkers = gpu_.multiprocessors * 32,
             .most_breadth = 8,
-            .walk_rate = 7e8};
+            .walk_rate = 7e8,
+            .thin_rows = kThinRows,
+            .doubts_take_any_strides = true};
   }
 
   Rates rates() const override {

@@ -1,9 +1,20 @@
-// Turns a tile's sums, laid out in shared memory, into its entries. Both tile kernels end here.
+// Turns sums into the entries of a distance matrix: one at a time, or a tile's from shared memory.
 #pragma once
 
 #include "backends/cuda/tile.cuh"
 
 namespace nearmost::cuda {
+
+inline __device__ __noinline__ void end_entry(const Pairs& pairs, const Ending& ending, int64_t i,
+                                              int64_t j, float sum) {
+  const float totals =
+      static_cast<float>(pairs.a.terms_of(i).total) + static_cast<float>(pairs.b.terms_of(j).total);
+  const float entry =
+      ending.with_kind([&](auto form) { return Ender<form.value, float>(ending)(sum, totals); });
+  pairs.write(i, j, entry);
+  if (isnan(entry) && ending.has_doubts && pairs.doubts != nullptr)
+    atomicAdd(&pairs.doubts_in(i / kTileRows, j / kTileRows), 1U);
+}
 
 /// The spare columns move each line to other banks.
 inline constexpr int kSumsStride = kTileRows + 8;

@@ -14,7 +14,7 @@ using Phase = RowMap::Phase;
 constexpr int kQuads = 4;
 constexpr int kValues = kQuads * kQuad;
 constexpr int kMostThreads = kRowPiece / kValues;
-constexpr int kThreadsForSmallCrews = 128;
+constexpr int kThreadsForSmallCrews = 256;
 
 /// One thread's values of a piece.
 template <class T>
@@ -29,6 +29,8 @@ class Share {
 #pragma unroll
     for (int i = 0; i < kValues; ++i) values[i] = value_of(quads[i / kQuad].values[i % kQuad]);
   }
+
+  __device__ bool crew_has(int quad) const { return quad * stride_ < count_; }
 
   /// Places past the end hold 0 until this is called.
   __device__ void pad_with(Real padding) {
@@ -50,6 +52,7 @@ class Share {
   __device__ void write(Real* piece, Scaling<Real> scaling) const {
 #pragma unroll
     for (int quad = 0; quad < kQuads; ++quad) {
+      if (!crew_has(quad)) break;
       Quad<Real> results;
 #pragma unroll
       for (int i = 0; i < kQuad; ++i)
@@ -78,9 +81,10 @@ __device__ Partial exponentiate(Share<T>& share, const Partial* total, Crew crew
   shift = total != nullptr ? total->shift : crew.most(shift);
   Real sum = 0;
 #pragma unroll
-  for (Real& value : share.values) {
-    value = exp(value - shift);
-    sum += value;
+  for (int i = 0; i < kValues; ++i) {
+    if (i % kQuad == 0 && !share.crew_has(i / kQuad)) break;
+    share.values[i] = exp(share.values[i] - shift);
+    sum += share.values[i];
   }
   return total != nullptr ? *total : Partial{crew.sum(sum), shift};
 }

@@ -23,7 +23,8 @@ __device__ bool is_excluded(const Exclusions& exclusions, int64_t query, int64_t
 template <Metric Kind, class T>
 __global__ void __launch_bounds__(kMostThreads, 8)
     measure_rows(SegmentView segment, Batch batch, RowChoice rows) {
-  const int64_t query = blockIdx.x;
+  const int64_t query = item_number();
+  if (query >= batch.queries.count || (rows.chosen && batch.chosen.counts[query] == 0)) return;
   const int64_t number = batch.queries[query];
   const Selection run = rows.run_of(query, number);
   const int64_t count = rows.chosen ? batch.chosen.counts[query] : run.count;
@@ -68,15 +69,19 @@ void CudaQueue::measure(const SegmentView& segment, const Batch& batch, RowChoic
   constexpr int64_t kChosenPerNeighbor = 32;
   const int64_t usual = rows.chosen ? batch.needed() : rows.count;
   const int64_t most = rows.chosen ? kChosenPerNeighbor * usual : usual;
-  const int threads = threads_per_item(batch.queries.count, usual * kTeamLanes, kMostThreads);
+  // Narrow queries stay in the cache even if each warp has its own.
+  constexpr int64_t kWidestForWarp = 256;
+  const bool suits_warp = segment.rows.width <= kWidestForWarp && rows.chosen;
+  const int threads = threads_per_item(batch.queries.count,
+                                       suits_warp ? usual / 4 : usual * kTeamLanes, kMostThreads);
   const int64_t shares =
       std::min(divide_up(gpu_.multiprocessors * kBlocksPerMultiprocessor, batch.queries.count),
                divide_up(most, threads / kTeamLanes));
-  const dim3 blocks(blocks_for(batch.queries.count, 1), blocks_for(shares, 1));
+  Launch shape = items_launch(batch.queries.count, threads);
+  shape.blocks.y = blocks_for(shares, 1);
   with_stored_type(segment.rows.dtype, [&](auto element) {
     with_metric(batch.formula.metric, [&](auto kind) {
-      launch("measure", measure_rows<kind.value, decltype(element)>, {blocks, threads}, segment,
-             batch, rows);
+      launch("measure", measure_rows<kind.value, decltype(element)>, shape, segment, batch, rows);
     });
   });
 }

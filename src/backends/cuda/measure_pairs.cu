@@ -35,6 +35,19 @@ __global__ void __launch_bounds__(kThreads, 3)
   if (pairs.is_wanted(i / kTileRows, j / kTileRows)) measure_entry<T>(pairs, formula, sign, i, j);
 }
 
+/// For float32 entries, whose terms float64 sums well enough in any order.
+template <class T>
+__device__ void measure_product(const Pairs& pairs, double sign, int64_t i, int64_t j, Crew crew) {
+  const Matrix& a = pairs.a.rows;
+  const Matrix& b = pairs.b.rows;
+  double sum = 0;
+#pragma unroll 8
+  for (int64_t column = crew.member(); column < a.width; column += crew.size())
+    sum += static_cast<double>(value_of(a.at<T>(i, column))) * value_of(b.at<T>(j, column));
+  sum = crew.sum(sum);
+  if (crew.member() == 0) pairs.write(i, j, -sign * sum + 0.0);
+}
+
 /// A block lists one tile's doubts, and its teams share them out.
 template <class T>
 __global__ void __launch_bounds__(kThreads, 3)
@@ -60,9 +73,14 @@ __global__ void __launch_bounds__(kThreads, 3)
     places[atomicAdd(&count, 1U)] = (__ffsll(own) - 1) * kThreads + threadIdx.x;
   __syncthreads();
 
-  for (uint32_t doubt = team_in_block(); doubt < count; doubt += kTeams) {
-    measure_entry<T>(pairs, formula, sign, top + places[doubt] / kTileRows,
-                     left + places[doubt] % kTileRows);
+  constexpr int64_t kWidestForTeam = 1024;
+  const bool is_product = formula.metric == Metric::dot && !pairs.float64_entries;
+  const Crew crew(is_product && pairs.a.rows.width > kWidestForTeam ? kThreads : kTeamLanes);
+  for (uint32_t doubt = threadIdx.x / crew.size(); doubt < count; doubt += kThreads / crew.size()) {
+    const int64_t i = top + places[doubt] / kTileRows;
+    const int64_t j = left + places[doubt] % kTileRows;
+    is_product ? measure_product<T>(pairs, sign, i, j, crew)
+               : measure_entry<T>(pairs, formula, sign, i, j);
   }
 }
 

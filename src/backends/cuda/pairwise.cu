@@ -1,13 +1,11 @@
 // pairwise: blocks of a distance matrix, from one register tile for every metric.
+#include <algorithm>
+
 #include "backends/cuda/ending.cuh"
 
 namespace nearmost::cuda {
 namespace {
 
-/// Sums leave the registers after this many columns, so that no chain is long.
-constexpr int kChainColumns = 128;
-/// Past this width, the chain of those parts would be too long for float32.
-constexpr int64_t kWidestFloat32 = 32 * kChainColumns;
 constexpr int kHalfLines = kTileRows / 2;
 
 template <class Value>
@@ -29,30 +27,18 @@ __device__ void load_lines_of(const Side& side, const Method& method, int64_t fi
                               int64_t column, Lines<Value>& lines) {
   constexpr int kTeams = kTileThreads / kTeamLanes;
   constexpr int kTurns = kTileRows / kTeams;
-  const int64_t width = side.rows.width;
   const auto row_at = [&](int turn) {
     return min(first_row + team_in_block() + turn * kTeams, side.rows.count - 1);
   };
   Quad<T> quads[kTurns];
-  const auto load_all = [&](bool whole) {
-#pragma unroll
-    for (int turn = 0; turn < kTurns; ++turn)
-      quads[turn] = load_quad(side.rows.row<T>(row_at(turn)), column, width, whole);
-  };
-  has_whole_quads(side.rows.row<T>(0), width) && side.rows.stride % kQuad == 0 ? load_all(true)
-                                                                               : load_all(false);
-
+  load_strided_quads(
+      side.rows, row_at, [&](int) { return column; }, quads);
 #pragma unroll
   for (int turn = 0; turn < kTurns; ++turn) {
-    Quad<Value> loaded;
-    if (method.is_plain()) {
-#pragma unroll
-      for (int i = 0; i < kQuad; ++i) loaded.values[i] = value_of(quads[turn].values[i]);
-    } else {
-      loaded = place<Value>(quads[turn], method.weight_of(side, row_at(turn)), method.centre,
-                            column, method.unit);
-    }
-    lines[team_in_block() + turn * kTeams][team_lane()] = loaded;
+    lines[team_in_block() + turn * kTeams][team_lane()] =
+        method.is_plain() ? values_of<Value>(quads[turn])
+                          : place<Value>(quads[turn], method.weight_of(side, row_at(turn)),
+                                         method.centre, column, method.unit);
   }
 }
 
@@ -151,8 +137,17 @@ __global__ void __launch_bounds__(kTileThreads, sizeof(Value) == 4 ? 2 : 1)
 }  // namespace
 
 void CudaQueue::pairwise(const Pairs& pairs, const Method& method, Scope scope) {
+  // Up to this many terms, splitting takes longer to launch than thin tiles take to run.
+  constexpr int64_t kSmallProduct = int64_t{1} << 27;
+  const Matrix& a = pairs.a.rows;
+  const Matrix& b = pairs.b.rows;
+  const bool is_small =
+      a.width <= 4 * kChainColumns && a.count * b.count <= kSmallProduct / a.width;
+  if (scope == Scope::all && suits_thin_tiles(a, b, method) &&
+      (is_small || std::min(a.count, b.count) <= kThinRows))
+    return thin_tiles(pairs, method);
   if (method.step == Step::product && !method.float64_sums) return split_product(pairs, method);
-  with_step(method.step, method.float64_sums || pairs.a.rows.width > kWidestFloat32,
+  with_step(method.step, method.float64_sums || a.width > kWidestFloat32,
             [&](auto kind, auto value) {
               using Value = decltype(value);
               if constexpr (kind.value != Step::product || std::is_same_v<Value, double>) {

@@ -31,6 +31,7 @@ __device__ int64_t count_tokens(const Pooling& pooling, int64_t row, int64_t beg
                                 Crew block) {
   if (pooling.mask.data == nullptr || begin == end) return end - begin;
   int64_t count = 0;
+#pragma unroll 8
   for (int64_t position = begin + threadIdx.x; position < end; position += kThreads)
     count += pooling.is_kept(row, position) ? 1 : 0;
   return block.sum(count);
@@ -156,10 +157,42 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 2 : 4)
   if (pooling.normalize && is_last(split.finished + row, split.slabs)) normalize(out, width, block);
 }
 
+/// A thread takes one column of a row of few, narrow tokens.
+template <class T>
+__global__ void __launch_bounds__(kThreads) pool_columns(const Pooling pooling) {
+  const int64_t at = int64_t{blockIdx.x} * kThreads + threadIdx.x;
+  const int64_t row = at / pooling.tokens.width;
+  if (row >= pooling.batch) return;
+  uint32_t kept = 0;
+  for (int position = 0; position < pooling.tokens.count; ++position)
+    kept |= uint32_t{pooling.is_kept(row, position)} << position;
+  const TokenWeights weights(pooling.mode, pooling.normalize, __popc(kept));
+  double pooled = weights.start();
+  double lost = 0;
+  for (int rank = 1; kept != 0; kept &= kept - 1, ++rank) {
+    if (weights.of(rank) == 0) continue;
+    const double value =
+        value_of(pooling.token<T>(row, __ffs(kept) - 1)[at - row * pooling.tokens.width]);
+    if (pooling.mode == PoolMode::max) pooled = Pooled<T>::most(pooled, value);
+    if (pooling.mode != PoolMode::max) Pooled<T>::add(pooled, lost, weights.of(rank) * value);
+  }
+  static_cast<RealFor<T>*>(pooling.out)[at] = weights.finish(pooled);
+}
+
 }  // namespace
 
 void CudaQueue::pool(const Pooling& pooling) {
-  const unsigned slabs = blocks_for(pooling.tokens.width, kSlabColumns);
+  const int64_t width = pooling.tokens.width;
+  if (pooling.tokens.count <= kWarp && width > 0 && width <= kSlabColumns / 2) {
+    return with_stored_type(pooling.tokens.dtype, [&](auto element) {
+      launch("pool", pool_columns<decltype(element)>,
+             {blocks_for(pooling.batch * width, kThreads), kThreads}, pooling);
+      const Matrix pooled{pooling.out, dtype_of<RealFor<decltype(element)>>(), pooling.batch, width,
+                          width};
+      if (pooling.normalize) map_rows({.a = pooled, .b = {}, .out = pooling.out, .piece = width});
+    });
+  }
+  const unsigned slabs = blocks_for(width, kSlabColumns);
   const int64_t length = pooling.tokens.count;
   const int64_t part_tokens =
       std::max(kLeastPartTokens, round_up(divide_up(length, kMostParts), kWarp));

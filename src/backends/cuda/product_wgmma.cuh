@@ -97,18 +97,9 @@ Layout layout_for(const Job& job, const Work& work) {
   return with(blocks, slabs / (1 + query_tiles), false);
 }
 
-/// How far one side has come.
-struct Ring {
-  int stage = 0;
-  uint32_t parity = 0;
+struct Ring : ptx::Ring {
   unsigned tiles = 0;
   int set = 0;
-
-  __device__ void advance(int stages) {
-    if (++stage < stages) return;
-    stage = 0;
-    parity ^= 1U;
-  }
 };
 
 template <class Terms>
@@ -153,10 +144,14 @@ class Consumer {
   using Terms = typename Job::Terms;
 
   __device__ Consumer(const Layout& layout, int warp, Shared<Terms>& shared, Ring& ring)
-      : layout_(layout), shared_(shared), ring_(ring), warp_(warp), rows_(describe(&shared + 1)) {
+      : layout_(layout),
+        shared_(shared),
+        ring_(ring),
+        warp_(warp),
+        rows_(ptx::describe(&shared + 1)) {
     const int line = warp / kGroupWarps * kWarpgroupQueries;
     queries_ =
-        rows_ + (line / kTileRows * kSlabBytes + code_offset(line % kTileRows, 0)) / kUnitBytes;
+        rows_ + (line / kTileRows * kSlabBytes + code_offset(line % kTileRows, 0)) / kChunkBytes;
   }
 
   __device__ void consume(const Job& job, unsigned item, int tiles) {
@@ -195,18 +190,8 @@ class Consumer {
   }
 
  private:
-  // An unswizzled operand is described by its address, and by the bytes from one 8 by 16 matrix to
-  // the next along the columns and along the lines, all in these units.
-  static constexpr int kUnitBytes = 16;
-  static constexpr uint64_t kLineStride = uint64_t{kFragmentRows * kChunkBytes / kUnitBytes} << 32U;
-
-  __device__ static uint32_t describe(const void* codes) {
-    return uint32_t{kTileChunkBytes / kUnitBytes} << 16U |
-           (ptx::shared_address(codes) & 0x3FFFFU) / kUnitBytes;
-  }
-
   __device__ uint32_t queries_at(int stage, int part) const {
-    return queries_ + layout_.query_slab(stage, part, ring_.set) * (kSlabBytes / kUnitBytes);
+    return queries_ + layout_.query_slab(stage, part, ring_.set) * (kSlabBytes / kChunkBytes);
   }
 
   __device__ void wait() const {
@@ -217,13 +202,12 @@ class Consumer {
   template <int Steps, bool IsFirst>
   __device__ __forceinline__ int multiply(uint32_t queries, int (&sums)[kTileSums]) {
     const int stage = ring_.stage;
-    const uint32_t rows = rows_ + stage * (kSlabBytes / kUnitBytes);
+    const uint32_t rows = rows_ + stage * (kSlabBytes / kChunkBytes);
     ptx::wgmma_fence();
 #pragma unroll
     for (int step = 0; step < Steps; ++step) {
-      const int offset = step * kTileStepBytes / kUnitBytes;
-      ptx::wgmma(sums, kLineStride | (queries + offset), kLineStride | (rows + offset),
-                 step > 0 || !IsFirst);
+      const int offset = step * kTileStepBytes / kChunkBytes;
+      ptx::wgmma(sums, queries + offset, rows + offset, step > 0 || !IsFirst);
     }
     ptx::wgmma_commit();
     ring_.advance(layout_.stages);

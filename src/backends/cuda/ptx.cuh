@@ -1,7 +1,7 @@
 // Single PTX instructions, by name.
 #pragma once
 
-#include "core/portable.hpp"
+#include "backends/cuda/codes.cuh"
 
 namespace nearmost::cuda::ptx {
 
@@ -31,7 +31,7 @@ __device__ __forceinline__ void mma(int* sums, const uint32_t (&queries)[4], uin
 }
 
 /// The same for float16, over 16 columns.
-__device__ __forceinline__ void mma_half(float (&sums)[4], const uint32_t (&a)[4], uint32_t b_low,
+__device__ __forceinline__ void mma_half(float* sums, const uint32_t (&a)[4], uint32_t b_low,
                                          uint32_t b_high) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
@@ -110,37 +110,69 @@ __device__ __forceinline__ void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
+/// How far one side of a ring of stages has come.
+struct Ring {
+  int stage = 0;
+  uint32_t parity = 0;
+
+  __device__ void advance(int stages) {
+    if (++stage < stages) return;
+    stage = 0;
+    parity ^= 1U;
+  }
+};
+
+/// For wgmma: lines of a tile in shared memory, laid out as codes.cuh says. To describe others, add
+/// their offset in units of kChunkBytes.
+__device__ __forceinline__ uint32_t describe(const void* lines) {
+  return uint32_t{kTileRows} << 16U | (shared_address(lines) & 0x3FFFFU) / kChunkBytes;
+}
+
 /// Keeps the compiler from reading the sums before the wait that precedes this.
 __device__ __forceinline__ void pin(int (&sums)[64]) {
 #pragma unroll
   for (int& sum : sums) asm volatile("" : "+r"(sum)::"memory");
 }
 
+__device__ __forceinline__ void pin(float (&sums)[64]) {
+#pragma unroll
+  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+}
+
+/// The rest of a description: the units from eight lines to the next eight.
+inline constexpr uint64_t kLineStride = uint64_t{8} << 32U;
+
 #define NEARMOST_EIGHT_SUMS(use, i)                                                     \
   use(sums[i]), use(sums[i + 1]), use(sums[i + 2]), use(sums[i + 3]), use(sums[i + 4]), \
       use(sums[i + 5]), use(sums[i + 6]), use(sums[i + 7])
 
-#define NEARMOST_WGMMA_INTO(use, adds)                                                            \
+#define NEARMOST_WGMMA_INTO(use, form, options)                                                   \
   asm volatile(                                                                                   \
-      "wgmma.mma_async.sync.aligned.m64n128k32.s32.s8.s8 {"                                       \
+      "wgmma.mma_async.sync.aligned.m64n128" form                                                 \
+      " {"                                                                                        \
       "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, "     \
       "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, "     \
       "%36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, "     \
       "%53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63 "                                    \
-      "}, %64, %65, " adds ";"                                                                    \
+      "}, %64, %65, " options ";"                                                                 \
       : NEARMOST_EIGHT_SUMS(use, 0), NEARMOST_EIGHT_SUMS(use, 8), NEARMOST_EIGHT_SUMS(use, 16),   \
         NEARMOST_EIGHT_SUMS(use, 24), NEARMOST_EIGHT_SUMS(use, 32), NEARMOST_EIGHT_SUMS(use, 40), \
         NEARMOST_EIGHT_SUMS(use, 48), NEARMOST_EIGHT_SUMS(use, 56)                                \
-      : "l"(queries), "l"(rows))
+      : "l"(kLineStride | queries), "l"(kLineStride | rows))
 
 /// Starts int8 products of 64 queries by 128 rows, over 32 columns, for a warpgroup. Sums that are
 /// not added to need no registers until then.
-__device__ __forceinline__ void wgmma(int (&sums)[64], uint64_t queries, uint64_t rows, bool adds) {
+__device__ __forceinline__ void wgmma(int (&sums)[64], uint32_t queries, uint32_t rows, bool adds) {
   if (adds) {
-    NEARMOST_WGMMA_INTO("+r", "1");
+    NEARMOST_WGMMA_INTO("+r", "k32.s32.s8.s8", "1");
   } else {
-    NEARMOST_WGMMA_INTO("=r", "0");
+    NEARMOST_WGMMA_INTO("=r", "k32.s32.s8.s8", "0");
   }
+}
+
+/// The same for float16, over 16 columns.
+__device__ __forceinline__ void wgmma(float (&sums)[64], uint32_t queries, uint32_t rows) {
+  NEARMOST_WGMMA_INTO("+f", "k16.f32.f16.f16", "1, 1, 1, 0, 0");
 }
 
 #undef NEARMOST_WGMMA_INTO

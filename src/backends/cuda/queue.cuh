@@ -14,6 +14,7 @@ inline constexpr int kWarp = 32;
 inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 /// The longest piece of a row that one block holds in its registers.
 inline constexpr int kRowPiece = 8192;
+inline constexpr int kThinRows = 32;
 
 /// Throws DeviceError, saying what was being done.
 void check(cudaError_t error, std::string_view action);
@@ -53,11 +54,13 @@ inline std::mutex& shared_limit_mutex() {
 }
 
 struct LeadsJob;
+struct SplitProduct;
 struct SplitRows;
+enum class Splitting : uint8_t;
 
 struct Launch {
   dim3 blocks;
-  int threads;
+  dim3 threads;
   int shared_bytes = 0;
 };
 
@@ -102,6 +105,8 @@ class CudaQueue final : public Queue {
   void select(const Batch& batch) override;
   void report(const Batch& batch, const Report& report) override;
   void merge(const Merging& merging) override;
+  void count_hits(const HitCount& count) override;
+  void move_hits(const HitMove& move) override;
   void encode_points(const Points& points) override;
   void assign(const Assignment& assignment, const Stint& stint) override;
   void screen(const Assignment& assignment, const float* shifts) override;
@@ -118,8 +123,11 @@ class CudaQueue final : public Queue {
 
  private:
   /// Returns the memory that `rows` points into.
-  Buffer split(const Side& side, const Method& method, SplitRows& rows);
+  Buffer split(const Side& side, const Method& method, Splitting splitting, SplitRows& rows);
   void split_product(const Pairs& pairs, const Method& method);
+  void multiply_split_mma(const SplitProduct& product);
+  void multiply_split_wgmma(const SplitProduct& product);
+  void thin_tiles(const Pairs& pairs, const Method& method);
   void sieve_few(const SegmentView& segment, const Batch& batch, TileRange tiles);
   void sieve_mma(const SegmentView& segment, const Batch& batch, TileRange tiles);
   void sieve_wgmma(const SegmentView& segment, const Batch& batch, TileRange tiles);
@@ -166,6 +174,28 @@ class CudaQueue final : public Queue {
 
 inline unsigned blocks_for(int64_t items, int64_t per_block) {
   return static_cast<unsigned>(divide_up(items, per_block));
+}
+
+/// Starting a block takes about a nanosecond of the whole chip's, so items that need few threads
+/// share one, along y.
+inline constexpr int kSharedBlockThreads = 128;
+
+inline Launch items_launch(int64_t items, int threads, int item_bytes = 0) {
+  const unsigned together = threads == kWarp ? kSharedBlockThreads / kWarp : 1;
+  return {blocks_for(items, together), dim3(threads, together), item_bytes * int(together)};
+}
+
+__device__ inline int64_t item_number() { return int64_t{blockIdx.x} * blockDim.y + threadIdx.y; }
+
+__device__ __forceinline__ void sync_item() {
+  blockDim.x == kWarp ? __syncwarp() : __syncthreads();
+}
+
+/// Also a `sync_item`.
+__device__ __forceinline__ bool any_in_item(bool is_true) {
+  if (blockDim.x != kWarp) return __syncthreads_or(is_true) != 0;
+  __syncwarp();
+  return __any_sync(kAllLanes, is_true) != 0;
 }
 
 template <class T>

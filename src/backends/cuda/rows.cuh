@@ -69,6 +69,33 @@ __device__ __forceinline__ void load_quads(const T* row, int64_t first, int stri
   whole_quads ? load_all(true) : load_all(false);
 }
 
+/// The same from a matrix with any strides. Quad i is of `row_of(i)`, from `column_of(i)` on.
+template <class T, int Count, class RowOf, class ColumnOf>
+__device__ __forceinline__ void load_strided_quads(const Matrix& rows, RowOf row_of,
+                                                   ColumnOf column_of, Quad<T> (&quads)[Count]) {
+  if (rows.column_stride == 1 && rows.stride % kQuad == 0 &&
+      has_whole_quads(rows.row<T>(0), rows.width)) {
+#pragma unroll
+    for (int i = 0; i < Count; ++i)
+      quads[i] = load_quad(rows.row<T>(row_of(i)), column_of(i), rows.width, true);
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < Count * kQuad; ++i) {
+    const int64_t column = column_of(i / kQuad) + i % kQuad;
+    quads[i / kQuad].values[i % kQuad] =
+        column < rows.width ? rows.row<T>(row_of(i / kQuad))[column * rows.column_stride] : T{};
+  }
+}
+
+template <class Value, class T>
+__device__ Quad<Value> values_of(const Quad<T>& quad) {
+  Quad<Value> values;
+#pragma unroll
+  for (int i = 0; i < kQuad; ++i) values.values[i] = value_of(quad.values[i]);
+  return values;
+}
+
 /// Columns past the width are left out.
 template <class T>
 __device__ void store_quad(T* row, int64_t column, int64_t width, const Quad<T>& quad) {

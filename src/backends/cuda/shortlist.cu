@@ -6,103 +6,175 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 
-struct Shared {
+/// A list of up to this many survivors is ranked in shared memory.
+NEARMOST_SHARED uint32_t held_by(int threads) { return smaller(8 * threads, 4096); }
+
+/// The held survivors follow it.
+struct alignas(16) Shared {
   RadixSelect<8> select;
   uint32_t alive;
+  uint32_t least_key;
+  uint32_t most_key;
+  uint32_t cutoff_key;
   uint32_t left;
   uint32_t ties;
   uint32_t chosen;
   uint32_t kept;
-  float ceiling;
 };
+
+NEARMOST_SHARED int item_bytes(int threads) {
+  return sizeof(Shared) + held_by(threads) * sizeof(Ranked);
+}
 
 __device__ uint32_t key_of(const Ranked& ranked) { return rank_key(ranked.gap.upper, false); }
 
-/// Copies the survivors that pass to the ranking room, and returns how many there are.
-__device__ uint32_t test_survivors(const SegmentView& segment, const Batch& batch, int64_t query,
-                                   uint32_t count, Shared& shared) {
-  const float limit = batch.limit(segment.frame, query);
-  const EncodedQuery encoded = batch.encoded[query];
-  const int64_t number = batch.queries[query];
-  for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
-    const Survivor survivor = batch.survivors.of(query)[i];
-    const Slot slot = segment.slots[survivor.slot];
-    const GapRange gap = gap_range(segment.frame, encoded, slot, survivor.product);
-    if (slot.row != kNoRow && gap.lower <= limit &&
-        batch.filter.admits(number, segment.first_row + slot.row)) {
-      batch.ranking_room(query)[atomicAdd(&shared.alive, 1U)] = {survivor, gap};
-    }
-  }
-  __syncthreads();
-  return shared.alive;
-}
+/// One query's survivors, and the threads that rank them.
+class Shortlister {
+ public:
+  __device__ Shortlister(const SegmentView& segment, const Batch& batch, int64_t query,
+                         Shared& shared)
+      : segment_(segment),
+        batch_(batch),
+        query_(query),
+        shared_(shared),
+        encoded_(batch.encoded[query]) {}
 
-/// Lowers the query's ceiling to what `cutoff` allows, and returns how many that leaves.
-__device__ uint32_t lower_ceiling(const Frame& frame, const Batch& batch, int64_t query,
-                                  uint32_t alive, uint32_t cutoff, Shared& shared) {
-  EncodedQuery& encoded = batch.encoded[query];
-  if (threadIdx.x == 0) {
-    shared.ceiling = encoded.ceiling =
-        fminf(encoded.ceiling, limit_over(frame, encoded, score_of<float>(cutoff, false)));
+  __device__ void run(uint32_t count, const Shortlisting& how) {
+    ranked_ = count <= held_by(blockDim.x) ? reinterpret_cast<Ranked*>(&shared_ + 1)
+                                           : batch_.ranking_room(query_);
+    if (threadIdx.x == 0) {
+      shared_.alive = shared_.most_key = shared_.cutoff_key = shared_.left = shared_.ties =
+          shared_.chosen = shared_.kept = 0;
+      shared_.least_key = ~0U;
+    }
+    sync_item();
+    test(count);
+    if (!batch_.is_ranked(alive_, how)) return divide(Shortlisting::Choice::all, {});
+    const Cutoff<uint32_t> cutoff = find_cutoff();
+    divide(batch_.choice_among(lower_ceiling(cutoff.key), how), cutoff);
   }
-  __syncthreads();
-  uint32_t left = 0;
-  for (uint32_t i = threadIdx.x; i < alive; i += blockDim.x)
-    left += batch.ranking_room(query)[i].gap.lower <= shared.ceiling ? 1 : 0;
-  if (left != 0) atomicAdd(&shared.left, left);
-  __syncthreads();
-  return shared.left;
-}
+
+ private:
+  /// Keeps the survivors that pass the second test.
+  __device__ void test(uint32_t count) {
+    constexpr int kInFlight = 4;
+    const float limit = batch_.limit(segment_.frame, query_);
+    const int64_t number = batch_.queries[query_];
+    uint32_t least = ~0U;
+    uint32_t most = 0;
+    for (uint32_t first = threadIdx.x; first < count; first += kInFlight * blockDim.x) {
+      Survivor survivors[kInFlight];
+      Slot slots[kInFlight];
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i)
+        survivors[i] = batch_.survivors.of(query_)[min(first + i * blockDim.x, count - 1)];
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) slots[i] = segment_.slots[survivors[i].slot];
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        if (first + i * blockDim.x >= count) break;
+        const Ranked item{survivors[i],
+                          gap_range(segment_.frame, encoded_, slots[i], survivors[i].product)};
+        if (slots[i].row == kNoRow || !(item.gap.lower <= limit) ||
+            !batch_.filter.admits(number, segment_.first_row + slots[i].row))
+          continue;
+        ranked_[atomicAdd(&shared_.alive, 1U)] = item;
+        least = min(least, key_of(item));
+        most = max(most, key_of(item));
+      }
+    }
+    least = __reduce_min_sync(kAllLanes, least);
+    most = __reduce_max_sync(kAllLanes, most);
+    if (threadIdx.x % kWarp == 0) {
+      atomicMin(&shared_.least_key, least);
+      atomicMax(&shared_.most_key, most);
+    }
+    sync_item();
+    alive_ = shared_.alive;
+  }
+
+  /// Keys are taken from the least on, so that the first digit already tells most of them apart.
+  __device__ Cutoff<uint32_t> find_cutoff() const {
+    const uint32_t least = shared_.least_key;
+    const auto above_least = [&](int64_t i) { return key_of(ranked_[i]) - least; };
+    const auto found = shared_.select.find<uint32_t>(
+        alive_, batch_.needed(), 32 - __clz(shared_.most_key - least), [&](int64_t i) {
+          return Keyed<uint32_t>{above_least(i), true};
+        });
+    uint32_t last = 0;
+    for (uint32_t i = threadIdx.x; i < alive_; i += blockDim.x)
+      last = max(last, above_least(i) <= found.key ? above_least(i) : 0);
+    last = __reduce_max_sync(kAllLanes, last);
+    if (threadIdx.x % kWarp == 0) atomicMax(&shared_.cutoff_key, last);
+    sync_item();
+    return {least + shared_.cutoff_key, found.ties};
+  }
+
+  /// Returns how many survivors that leaves.
+  __device__ uint32_t lower_ceiling(uint32_t cutoff) {
+    ceiling_ = fminf(encoded_.ceiling,
+                     limit_over(segment_.frame, encoded_, score_of<float>(cutoff, false)));
+    if (threadIdx.x == 0) batch_.encoded[query_].ceiling = ceiling_;
+    uint32_t left = 0;
+    for (uint32_t i = threadIdx.x; i < alive_; i += blockDim.x)
+      left += ranked_[i].gap.lower <= ceiling_ ? 1 : 0;
+    left = __reduce_add_sync(kAllLanes, left);
+    if (threadIdx.x % kWarp == 0) atomicAdd(&shared_.left, left);
+    sync_item();
+    return shared_.left;
+  }
+
+  /// Between those that are chosen and those that wait.
+  __device__ void divide(Shortlisting::Choice choice, Cutoff<uint32_t> cutoff) const {
+    using Choice = Shortlisting::Choice;
+    for (uint32_t i = threadIdx.x; i < alive_; i += blockDim.x) {
+      const Ranked item = ranked_[i];
+      if (item.gap.lower > ceiling_) continue;
+      const uint32_t key = key_of(item);
+      if (choice == Choice::all ||
+          (choice == Choice::promising &&
+           (key < cutoff.key ||
+            (key == cutoff.key && atomicAdd(&shared_.ties, 1U) < cutoff.ties)))) {
+        batch_.chosen.of(query_)[atomicAdd(&shared_.chosen, 1U)] =
+            segment_.slots[item.survivor.slot].row;
+      } else {
+        batch_.survivors.of(query_)[atomicAdd(&shared_.kept, 1U)] = item.survivor;
+      }
+    }
+    sync_item();
+    if (threadIdx.x != 0) return;
+    batch_.chosen.counts[query_] = shared_.chosen;
+    batch_.survivors.counts[query_] = shared_.kept;
+  }
+
+  const SegmentView& segment_;
+  const Batch& batch_;
+  int64_t query_;
+  Shared& shared_;
+  EncodedQuery encoded_;
+  Ranked* ranked_ = nullptr;
+  uint32_t alive_ = 0;
+  float ceiling_ = kFloatInfinity;
+};
 
 __global__ void __launch_bounds__(kMostThreads)
-    shortlist_queries(SegmentView segment, Batch batch, Shortlisting how) {
-  using Choice = Shortlisting::Choice;
-  __shared__ Shared shared;
-  const int64_t query = blockIdx.x;
+    shortlist_queries(const __grid_constant__ SegmentView segment,
+                      const __grid_constant__ Batch batch, Shortlisting how) {
+  extern __shared__ __align__(16) char shared_memory[];
+  const int64_t query = item_number();
+  if (query >= batch.queries.count) return;
   const uint32_t count = batch.survivors.counts[query];
   if (count == 0 || batch.has_overflowed(query)) return;
-  if (threadIdx.x == 0) {
-    shared.alive = shared.left = shared.ties = shared.chosen = shared.kept = 0;
-    shared.ceiling = kFloatInfinity;
-  }
-  __syncthreads();
-
-  const uint32_t alive = test_survivors(segment, batch, query, count, shared);
-  const Ranked* ranked = batch.ranking_room(query);
-  Choice choice = Choice::all;
-  Cutoff<uint32_t> cutoff{};
-  if (batch.is_ranked(alive, how)) {
-    const auto key_at = [&](int64_t i) { return Keyed<uint32_t>{key_of(ranked[i]), true}; };
-    cutoff = shared.select.find<uint32_t>(alive, batch.needed(), 32, key_at);
-    choice = batch.choice_among(
-        lower_ceiling(segment.frame, batch, query, alive, cutoff.key, shared), how);
-  }
-
-  for (uint32_t i = threadIdx.x; i < alive; i += blockDim.x) {
-    const Ranked item = ranked[i];
-    if (item.gap.lower > shared.ceiling) continue;
-    const uint32_t key = key_of(item);
-    if (choice == Choice::all ||
-        (choice == Choice::promising &&
-         (key < cutoff.key || (key == cutoff.key && atomicAdd(&shared.ties, 1U) < cutoff.ties)))) {
-      batch.chosen.of(query)[atomicAdd(&shared.chosen, 1U)] = segment.slots[item.survivor.slot].row;
-    } else {
-      batch.survivors.of(query)[atomicAdd(&shared.kept, 1U)] = item.survivor;
-    }
-  }
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    batch.chosen.counts[query] = shared.chosen;
-    batch.survivors.counts[query] = shared.kept;
-  }
+  auto* shared = reinterpret_cast<Shared*>(shared_memory + threadIdx.y * item_bytes(blockDim.x));
+  Shortlister(segment, batch, query, *shared).run(count, how);
 }
 
 }  // namespace
 
 void CudaQueue::shortlist(const SegmentView& segment, const Batch& batch, Shortlisting how) {
   const int threads = threads_per_item(batch.queries.count, batch.needed(), kMostThreads);
-  launch("shortlist", shortlist_queries, {blocks_for(batch.queries.count, 1), threads}, segment,
-         batch, how);
+  launch("shortlist", shortlist_queries,
+         items_launch(batch.queries.count, threads, item_bytes(threads)), segment, batch, how);
 }
 
 }  // namespace nearmost::cuda

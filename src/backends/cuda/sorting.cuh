@@ -1,4 +1,4 @@
-// Selecting and sorting by a whole block of threads.
+// Selecting and sorting by the threads of one item.
 #pragma once
 
 #include <cub/warp/warp_scan.cuh>
@@ -53,14 +53,14 @@ class RadixSelect {
     for (int shift = bits; shift > 0;) {
       shift = max(shift - digit_bits, 0);
       for (int digit = threadIdx.x; digit < digits; digit += blockDim.x) tallies_[digit] = 0;
-      __syncthreads();
+      sync_item();
       for_each_item(count, key_at, [&](int64_t /*i*/, const Keyed<Key>& item) {
         const Key digit = (item.key ^ prefix) >> shift;
         if (item.counts && digit < digits) atomicAdd(&tallies_[digit], 1U);
       });
-      __syncthreads();
+      sync_item();
       if (threadIdx.x < kWarp) find_digit(rank, digits / kWarp);
-      __syncthreads();
+      sync_item();
       prefix |= Key{digit_} << shift;
       rank = rank_within_;
       if (takes_all_) return {prefix | ((Key{1} << shift) - 1), Cutoff<Key>::kAll};
@@ -98,7 +98,7 @@ class RadixSelect {
 __device__ inline void sort_in_block(Neighbor* items, int count) {
   const int size = count <= 1 ? 1 : 1 << (32 - __clz(count - 1));
   for (int i = count + threadIdx.x; i < size; i += blockDim.x) items[i] = Neighbor::none();
-  __syncthreads();
+  sync_item();
   for (int run = 2; run <= size; run *= 2) {
     for (int gap = run / 2; gap > 0; gap /= 2) {
       for (int pair = threadIdx.x; 2 * pair < size; pair += blockDim.x) {
@@ -110,7 +110,7 @@ __device__ inline void sort_in_block(Neighbor* items, int count) {
           items[low + gap] = first;
         }
       }
-      __syncthreads();
+      sync_item();
     }
   }
 }

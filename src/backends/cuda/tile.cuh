@@ -9,6 +9,9 @@ inline constexpr int kSide = 8;
 inline constexpr int kThreadsPerSide = kTileRows / kSide;
 inline constexpr int kTileThreads = kThreadsPerSide * kThreadsPerSide;
 inline constexpr int kLineQuads = kTeamLanes;
+/// Sums leave the registers after this many columns, so that no chain is long.
+inline constexpr int kChainColumns = 128;
+static_assert(kWidestFloat32 <= 32 * kChainColumns);
 
 /// kColumnPadding columns of each line. The spare quad moves each line to other banks.
 template <class Value>

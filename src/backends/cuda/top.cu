@@ -146,6 +146,27 @@ __global__ void __launch_bounds__(kMostThreads)
   }
 }
 
+/// A thread takes a score of a narrow row, whose place is the number of better ones.
+template <class T>
+__global__ void __launch_bounds__(kThreads) rank_narrow_rows(const Top top) {
+  using Key = KeyFor<RealFor<T>>;
+  __shared__ Key keys[kThreads];
+  const auto width = static_cast<unsigned>(top.scores.width);
+  const unsigned column = threadIdx.x % width;
+  const int64_t row = int64_t{blockIdx.x} * (blockDim.x / width) + threadIdx.x / width;
+  const auto own = static_cast<Key>(top.item<T>(min(row, top.scores.count - 1), column).key);
+  keys[threadIdx.x] = own;
+  __syncthreads();
+  if (row >= top.scores.count) return;
+  const Key* others = keys + threadIdx.x - column;
+  int place = 0;
+#pragma unroll 4
+  for (unsigned i = 0; i < width; ++i) place += others[i] < own || (others[i] == own && i < column);
+  if (place < top.k) top.write<T>(row, place, column);
+  for (int64_t spare = top.k + column; spare < top.places; spare += width)
+    top.write<T>(row, spare, -1);
+}
+
 struct ByRowThenScore {
   __device__ bool operator()(const Neighbor& a, const Neighbor& b) const {
     return a.id >> kColumnBits != b.id >> kColumnBits ? a.id < b.id : a < b;
@@ -179,7 +200,16 @@ void CudaQueue::group_best(const GroupBest& groups) {
 
 void CudaQueue::top(const Top& top) {
   constexpr int64_t kCandidatesPerThread = 32;
+  constexpr int64_t kWidestNarrowRow = 64;
   const int64_t rows = top.scores.count;
+  const int64_t width = top.scores.width;
+  if (top.groups == nullptr && !top.continues && width > 0 && width <= kWidestNarrowRow) {
+    return with_stored_type(top.scores.dtype, [&](auto element) {
+      launch("top", rank_narrow_rows<decltype(element)>,
+             {blocks_for(rows, kThreads / width), static_cast<unsigned>(kThreads / width * width)},
+             top);
+    });
+  }
   const int most = static_cast<int>(std::clamp<int64_t>(top.candidates() / 2, kWarp, kMostThreads));
   // With many rows, smaller blocks let one's sort overlap another's loads.
   const int64_t wanted =

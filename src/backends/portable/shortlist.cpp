@@ -4,17 +4,17 @@
 namespace nearmost::portable {
 namespace {
 
-/// Upper bounds are ranked into this many bins, and a bin is chosen whole.
+/// Upper bounds are ranked into this many bins, and those of one bin again. A bin is chosen whole.
 constexpr int kBinBits = 7;
 constexpr int kBins = 1 << kBinBits;
 
 struct Tallies {
   uint32_t alive;
-  uint32_t least_key;
+  uint32_t least_key;  ///< of those among which the cutoff is
   uint32_t greatest_key;
   uint32_t chosen;
   uint32_t kept;
-  uint32_t last_bin;
+  uint32_t below;  ///< `least_key`
   uint32_t left;
 };
 
@@ -39,6 +39,30 @@ void test_survivors(const SegmentView& segment, const Batch& batch, int64_t quer
   }
 }
 
+/// Narrows the tallies' keys to the bin that holds the `needed`-th of `count` survivors.
+void narrow_keys(const Ranked* ranked, uint32_t count, int64_t needed, uint32_t* bins,
+                 Tallies& tallies) {
+  const uint32_t least = tallies.least_key;
+  const uint32_t span = tallies.greatest_key - least;
+  const int shift = larger(64 - leading_zeros(span) - kBinBits, 0);
+  for (int bin = thread_in_group(); bin < kBins; bin += kGroupThreads) bins[bin] = 0;
+  sync_group();
+  for (uint32_t i = thread_in_group(); i < count; i += kGroupThreads) {
+    const uint32_t above = upper_key(ranked[i]) - least;
+    if (above <= span) add_to(bins[above >> shift], 1);
+  }
+  sync_group();
+  if (thread_in_group() == 0 && count > 0) {
+    uint32_t bin = 0;
+    uint32_t below = tallies.below;
+    for (; below + bins[bin] < needed; ++bin) below += bins[bin];
+    tallies.below = below;
+    tallies.least_key = least + (bin << shift);
+    tallies.greatest_key = least + smaller(((bin + 1) << shift) - 1, span);
+  }
+  sync_group();
+}
+
 NEARMOST_KERNEL void shortlist_queries(const SegmentView& segment, const Batch& batch,
                                        const Shortlisting& how) {
   Tallies& tallies = *group_array<Tallies>(1);
@@ -47,27 +71,19 @@ NEARMOST_KERNEL void shortlist_queries(const SegmentView& segment, const Batch& 
   const int64_t query = group_number();
   const uint32_t count = batch.has_overflowed(query) ? 0 : batch.survivors.counts[query];
   const bool leads = thread_in_group() == 0;
-  if (leads) tallies = {0, ~0U, 0, 0, 0, kBins, 0};
+  if (leads) tallies = {0, ~0U, 0, 0, 0, 0, 0};
   if (leads) *limit = batch.limit(segment.frame, query);
-  for (int bin = thread_in_group(); bin < kBins; bin += kGroupThreads) bins[bin] = 0;
   sync_group();
   test_survivors(segment, batch, query, count, *limit, tallies);
   sync_memory();
 
   const uint32_t alive = tallies.alive;
   const bool is_ranked = batch.is_ranked(alive, how);
-  const uint32_t least = tallies.least_key;
-  const int shift = larger(64 - leading_zeros(tallies.greatest_key - least) - kBinBits, 0);
   const Ranked* ranked = batch.ranking_room(query);
-  const auto bin_of = [&](const Ranked& item) { return (upper_key(item) - least) >> shift; };
-  for (uint32_t i = thread_in_group(); i < alive && is_ranked; i += kGroupThreads)
-    add_to(bins[bin_of(ranked[i])], 1);
-  sync_group();
+  narrow_keys(ranked, is_ranked ? alive : 0, batch.needed(), bins, tallies);
+  narrow_keys(ranked, is_ranked ? alive : 0, batch.needed(), bins, tallies);
+  const uint32_t cutoff = tallies.greatest_key;
   if (leads && is_ranked) {
-    uint32_t bin = 0;
-    for (uint32_t below = bins[0]; below < batch.needed(); below += bins[bin]) ++bin;
-    tallies.last_bin = bin;
-    const uint32_t cutoff = least + smaller(((bin + 1) << shift) - 1, tallies.greatest_key - least);
     const auto upper = score_of<float>(cutoff, false);
     *limit = smaller(*limit, limit_over(segment.frame, batch.encoded[query], upper));
     batch.encoded[query].ceiling = *limit;
@@ -84,7 +100,7 @@ NEARMOST_KERNEL void shortlist_queries(const SegmentView& segment, const Batch& 
     const Ranked item = ranked[i];
     if (item.gap.lower > *limit) continue;
     if (choice == Shortlisting::Choice::all ||
-        (choice == Shortlisting::Choice::promising && bin_of(item) <= tallies.last_bin)) {
+        (choice == Shortlisting::Choice::promising && upper_key(item) <= cutoff)) {
       batch.chosen.of(query)[add_to(tallies.chosen, 1)] = segment.slots[item.survivor.slot].row;
     } else {
       batch.survivors.of(query)[add_to(tallies.kept, 1)] = item.survivor;
