@@ -52,6 +52,7 @@ struct Shortlisting {
   bool takes_all = false;
   /// If the ceiling alone leaves no more than this many, they all wait for a later round.
   uint32_t most_waiting = 0;
+  bool is_last = false;  ///< if so, all that the ceiling leaves are chosen
 };
 
 /// Rows flow from list to list: sieve -> survivors -> shortlist -> chosen -> measure -> found ->
@@ -120,7 +121,7 @@ struct Batch {
 
   /// Once the ceiling has left so many. A long list is measured whole, to make room for a round.
   NEARMOST_SHARED Shortlisting::Choice choice_among(uint32_t left, const Shortlisting& how) const {
-    if (left > survivors.capacity / 4) return Shortlisting::Choice::all;
+    if (how.is_last || left > survivors.capacity / 4) return Shortlisting::Choice::all;
     return left > how.most_waiting ? Shortlisting::Choice::promising : Shortlisting::Choice::none;
   }
 };

@@ -11,6 +11,9 @@ namespace {
 // While upper bounds alone leave no more survivors than this, listing a few more in the next round
 // costs less than measuring now. Lists have room for twice as many.
 constexpr int64_t kWaitingPerNeighbor = 4;
+// Among so few rows, or with less to measure than a round costs, a second look at the last
+// survivors saves less than it takes.
+constexpr int64_t kFewTiles = 8;
 
 /// One batch of queries against every segment.
 class Sweep {
@@ -42,6 +45,10 @@ class Sweep {
     const auto launch_tiles = static_cast<int64_t>(kLaunchSeconds / seconds_for(kTileRows)) + 1;
     const auto most_waiting =
         static_cast<uint32_t>(std::min(kWaitingPerNeighbor * (batch_.needed() + 2), kSegmentRows));
+    const bool ends_at_once =
+        !segment.rows.is_afar &&
+        (segment.tile_count <= kFewTiles ||
+         batch_.queries.count * batch_.needed() * segment.rows.width <= call_.traits().round_cost);
     int64_t tile = 0;
     const bool is_bounded = segment.first_row > 0 || batch_.bound.distance() < kInfinity;
     const Plan plan = is_bounded ? hastened(plan_, batch_.needed()) : plan_;
@@ -52,9 +59,11 @@ class Sweep {
         tile += count;
         advance(count * kTileRows);
       }
-      queue_.shortlist(segment, batch_, {false, end < segment.tile_count ? most_waiting : 0});
+      const bool is_all = end == segment.tile_count;
+      queue_.shortlist(segment, batch_, {false, is_all ? 0 : most_waiting, is_all && ends_at_once});
       settle(whole);
     }
+    if (ends_at_once) return;
     queue_.shortlist(segment, batch_, {.takes_all = true});
     settle(whole);
   }

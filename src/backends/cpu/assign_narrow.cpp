@@ -13,38 +13,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
 
-using Words = hn::RebindToUnsigned<Floats>;
-
-struct TwoLeast {
-  float least[kFloatLanes];
-  float second[kFloatLanes];
-  uint32_t labels[kFloatLanes];
-};
-
-HWY_INLINE void find_two_least(const float* panel, int64_t width, const float* centres,
-                               int64_t count, TwoLeast& found) {
-  const int64_t stride = narrow_width(width);
-  FloatVector least = hn::Set(Floats(), kFloatInfinity);
-  FloatVector second = least;
-  auto labels = hn::Zero(Words());
-  auto label = labels;
-  for (int64_t first = 0; first < count; first += kPanelPoints, centres += kPanelPoints * stride) {
-    FloatVector sums[kPanelPoints];
-    squared_gaps(panel, width,
-                 {centres, centres + stride, centres + 2 * stride, centres + 3 * stride}, 1, sums);
-#pragma GCC unroll 4
-    for (const FloatVector& sum : sums) {
-      labels = hn::IfThenElse(hn::RebindMask(Words(), hn::Lt(sum, least)), label, labels);
-      second = hn::Min(second, hn::Max(least, sum));
-      least = hn::Min(least, sum);
-      label = hn::Add(label, hn::Set(Words(), 1));
-    }
-  }
-  hn::StoreU(least, Floats(), found.least);
-  hn::StoreU(second, Floats(), found.second);
-  hn::StoreU(labels, Words(), found.labels);
-}
-
 template <class Value, int Width>
 void assign_panels(const Assignment& assignment, int64_t problem, int64_t begin, int64_t end) {
   const Frame frame = assignment.rows.frames[problem];
@@ -60,7 +28,7 @@ void assign_panels(const Assignment& assignment, int64_t problem, int64_t begin,
           frame, referee.read(assignment.row_at(problem, first + lane)), panel + lane, kFloatLanes);
     }
     TwoLeast found;
-    find_two_least(panel, frame.width, centres.placed + centres.place(problem, 0) * Width,
+    find_two_least(panel, frame.width, centres.placed + centres.place(problem, 0) * Width, Width,
                    centres.live_in(problem), found);
     Gaps gaps[kFloatLanes];
     for (int64_t lane = 0; lane < kFloatLanes; ++lane)

@@ -48,6 +48,16 @@ class Referee {
   /// Measures only if rough euclidean distances do not decide.
   HWY_INLINE void compare_all(int64_t row) { compare(row, read(row), all_centres()); }
 
+  /// Records the label, if the two least rough sums prove it.
+  HWY_INLINE bool decides(int64_t row, uint32_t label, Value least, Value second,
+                          float unmeasured = kFloatInfinity) const {
+    Gaps gaps = rough_gaps(least, second);
+    gaps.lower = std::min(gaps.lower, unmeasured);
+    if (gaps.is_decided())
+      assignment_.record(assignment_.rows.number(problem_, row), {label, gaps});
+    return gaps.is_decided();
+  }
+
   void measure_field(int64_t row, const PointTerms& terms, const Field& field, float bar) {
     const auto rivals = [&](auto visit)
                             HWY_ATTR { return for_each_rival(field, terms, bar, visit); };
@@ -78,10 +88,7 @@ class Referee {
       second = std::min(second, std::max(least, sum));
       least = std::min(least, sum);
     });
-    Gaps gaps = rough_gaps(least, second);
-    gaps.lower = std::min(gaps.lower, unmeasured);
-    if (HWY_UNLIKELY(!gaps.is_decided())) return measure(row, values, rivals);
-    assignment_.record(assignment_.rows.number(problem_, row), {label, gaps});
+    if (HWY_UNLIKELY(!decides(row, label, least, second, unmeasured))) measure(row, values, rivals);
   }
 
   /// From the two least sums. Underflow moves each term by less than the least normal number, and a

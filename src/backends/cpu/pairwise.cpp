@@ -76,7 +76,14 @@ class SideLoader {
       std::memset(panels + rows / kPanelRows * count, 0, count * sizeof *panels);
     if constexpr (std::is_floating_point_v<Value>) {
       if (is_plain_ && side_.rows.stride == 1) {  // already transposed
+        constexpr int64_t kAhead = 4;             // columns, each of which is in another page
+        const int64_t size = size_of(side_.rows.dtype);
         for (int64_t column = 0; column < count; ++column) {
+          const char* later =
+              static_cast<const char*>(side_.rows.data) +
+              (first_row + (first + column + kAhead) * side_.rows.column_stride) * size;
+          for (int64_t byte = 0; column + kAhead < count && byte < rows * size; byte += 64)
+            __builtin_prefetch(later + byte);
           for (int64_t row = 0; row < rows; row += kPanelRows) {
             load(first_row + row, first + column, 1, std::min(kPanelRows, rows - row),
                  panels[row / kPanelRows * count + column].values.data());
@@ -161,10 +168,11 @@ class Task {
  public:
   using SumSlab = decltype(&sum_slab<Step::largest, Value>);
 
-  Task(const Pairs& pairs, const Method& method, const Rectangle& area, SumSlab sum)
+  Task(const Pairs& pairs, const Method& method, const Rectangle& area, int64_t chain, SumSlab sum)
       : pairs_(pairs),
         method_(method),
         area_(area),
+        chain_(chain),
         sum_(sum),
         a_(pairs.a, method),
         b_(pairs.b, method),
@@ -193,7 +201,6 @@ class Task {
  private:
   void run_strip(int64_t row, int64_t first, int64_t columns) {
     const int64_t rows = std::min<int64_t>(kStripRows, area_.rows - row);
-    const int64_t chain = method_.step == Step::product && method_.ending.of_totals != 0 ? 32 : 128;
     alignas(64) Value room[kStripRows][kSlabColumns];
     const Value* strip[kStripRows] = {};
     for (int i = 0; i < kStripRows; ++i)
@@ -210,7 +217,7 @@ class Task {
       Line* earlier =
           earlier_.get() + (width_ > kSlabColumns ? row * panels_ + panel * kStripRows : 0);
       a_.prefetch(area_.row + row + kStripRows + panel, first, panel < kStripRows ? columns : 0);
-      sum_(strip, packed_.get() + panel * columns, columns, chain, static_cast<Value>(method_.p),
+      sum_(strip, packed_.get() + panel * columns, columns, chain_, static_cast<Value>(method_.p),
            first > 0 ? earlier : nullptr, is_last ? &sums_[panel] : earlier, is_last ? panels_ : 1);
     }
     if (!is_last || first_wanted >= area_.columns) return;
@@ -242,6 +249,7 @@ class Task {
   const Pairs& pairs_;
   const Method& method_;
   Rectangle area_;
+  int64_t chain_;
   SumSlab sum_;
   SideLoader<Value> a_;
   SideLoader<Value> b_;
@@ -253,13 +261,13 @@ class Task {
   std::vector<Real> b_totals_;
 };
 
-void run_task(const Pairs& pairs, const Method& method, const Rectangle& area) {
+void run_task(const Pairs& pairs, const Method& method, const Rectangle& area, int64_t chain) {
   // Past this width, the chain over the slabs would be too long for float32.
   constexpr int64_t kWidestFloat32 = 32 * kSlabColumns;
   with_step(method.step, method.float64_sums || pairs.a.rows.width > kWidestFloat32,
             [&](auto kind, auto value) {
               using Value = decltype(value);
-              Task<Value>(pairs, method, area, &sum_slab<kind.value, Value>).run();
+              Task<Value>(pairs, method, area, chain, &sum_slab<kind.value, Value>).run();
             });
 }
 
@@ -269,7 +277,93 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace nearmost::cpu {
 
+namespace {
+
+/// The columns that are summed in registers. A product whose ending cancels needs fewer.
+int64_t chain_for(const Method& method) {
+  return method.step == Step::product && method.ending.of_totals != 0 ? 32 : 128;
+}
+
+/// Few, long rows are cut into spans of columns, which threads share. The cut depends on the shapes
+/// alone, as the last bits then do.
+class Spans {
+ public:
+  Spans(const Pairs& pairs, const Method& method)
+      : pairs_(pairs),
+        method_(method),
+        entries_(pairs.a.rows.count * pairs.b.rows.count),
+        length_(pairs.a.rows.width <= 8 * kLongest ? kLongest / 8 : kLongest),
+        count_(divide_up(pairs.a.rows.width, length_)) {}
+
+  int64_t count() const { return count_; }
+  int64_t sums() const { return count_ * entries_; }
+  double terms() const { return static_cast<double>(length_ * entries_); }
+
+  bool pay() const {
+    constexpr int64_t kMostSums = int64_t{1} << 23;
+    constexpr int64_t kMostTiles = 4;
+    return method_.step != Step::bits && count_ > 1 && sums() <= kMostSums &&
+           pairs_.tile_rows() * pairs_.tile_columns() <= kMostTiles;
+  }
+
+  template <class Kernel>
+  void sum(int64_t span, Kernel kernel, double* sums) const {
+    const int64_t first = span * length_;
+    const int64_t columns = std::min(length_, pairs_.a.rows.width - first);
+    Method method = method_;
+    if (method.centre != nullptr) method.centre += first;
+    method.ending = {};
+    kernel(Pairs{{pairs_.a.rows.slice_columns(first, columns), pairs_.a.terms},
+                 {pairs_.b.rows.slice_columns(first, columns), pairs_.b.terms},
+                 sums + span * entries_,
+                 pairs_.b.rows.count,
+                 true},
+           method, Rectangle{0, 0, pairs_.a.rows.count, pairs_.b.rows.count}, chain_for(method_));
+  }
+
+  void end(double* sums) const {
+    for (int64_t span = 1; span < count_; ++span) {
+      std::transform(sums, sums + entries_, sums + span * entries_, sums, [&](double a, double b) {
+        return method_.step == Step::largest ? std::max(a, b) : a + b;
+      });
+    }
+    method_.ending.with_kind([&](auto form) {
+      const Ender<form.value, double> ender(method_.ending);
+      for (int64_t i = 0; i < pairs_.a.rows.count; ++i) {
+        for (int64_t j = 0; j < pairs_.b.rows.count; ++j) {
+          const double entry = ender(sums[i * pairs_.b.rows.count + j],
+                                     pairs_.a.terms_of(i).total + pairs_.b.terms_of(j).total);
+          pairs_.write(i, j, entry);
+          if (std::isnan(entry) && method_.ending.has_doubts && pairs_.doubts != nullptr)
+            ++pairs_.doubts_in(i / kTileRows, j / kTileRows);
+        }
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t kLongest = 8192;  ///< that sums in float32
+
+  const Pairs& pairs_;
+  const Method& method_;
+  int64_t entries_;
+  int64_t length_;
+  int64_t count_;
+};
+
+}  // namespace
+
 void CpuQueue::pairwise(const Pairs& pairs, const Method& method, Scope scope) {
+  const auto kernel = NEARMOST_FOR_VECTORS(target_.vectors, run_task);
+  if (const Spans spans(pairs, method); scope == Scope::all && spans.pay()) {
+    const Buffer room = allocate(spans.sums() * int64_t{sizeof(double)}, Use::scratch);
+    auto* sums = static_cast<double*>(room.get());
+    parallel(spans.count(), 4e9 * spans.terms() / target_.sieve_rate,
+             [&](int64_t begin, int64_t end) {
+               for (int64_t span = begin; span < end; ++span) spans.sum(span, kernel, sums);
+             });
+    return spans.end(sums);
+  }
   // Taller tasks pack `b` less often. They are kept short enough to share out and to stop between.
   constexpr int64_t kMostTaskTiles = 12;
   constexpr int64_t kMostTaskTerms = int64_t{1} << 32;
@@ -287,7 +381,6 @@ void CpuQueue::pairwise(const Pairs& pairs, const Method& method, Scope scope) {
   const int64_t row_tiles = divide_up(pairs.tile_rows(), least_down);
   const int64_t task_rows = std::min(row_tiles * kTileRows, pairs.a.rows.count);
 
-  const auto kernel = NEARMOST_FOR_VECTORS(target_.vectors, run_task);
   const double task_nanoseconds =
       4e9 * static_cast<double>(tile_terms * (task_rows + 32)) / kTileRows / target_.sieve_rate;
   parallel(divide_up(pairs.tile_rows(), row_tiles) * across, task_nanoseconds,
@@ -303,7 +396,8 @@ void CpuQueue::pairwise(const Pairs& pairs, const Method& method, Scope scope) {
                const int64_t column = tile_column * kTileRows;
                kernel(pairs, method,
                       {row, column, std::min(task_rows, pairs.a.rows.count - row),
-                       std::min(column_tiles * kTileRows, pairs.b.rows.count - column)});
+                       std::min(column_tiles * kTileRows, pairs.b.rows.count - column)},
+                      chain_for(method));
              }
            });
 }

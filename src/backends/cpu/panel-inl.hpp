@@ -2,6 +2,8 @@
 // target.
 #include <array>
 
+#include "core/portable.hpp"
+
 #if defined(NEARMOST_CPU_PANEL_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef NEARMOST_CPU_PANEL_INL
 #undef NEARMOST_CPU_PANEL_INL
@@ -32,6 +34,39 @@ HWY_INLINE void squared_gaps(const float* panel, int64_t width,
       sums[i] = hn::MulAdd(difference, difference, sums[i]);
     }
   }
+}
+
+using Words = hn::RebindToUnsigned<Floats>;
+
+struct TwoLeast {
+  float least[kFloatLanes];
+  float second[kFloatLanes];
+  uint32_t labels[kFloatLanes];
+};
+
+/// The centres are `stride` apart, and go on to a multiple of kPanelPoints with infinitely far
+/// ones.
+HWY_INLINE void find_two_least(const float* panel, int64_t width, const float* centres,
+                               int64_t stride, int64_t count, TwoLeast& found) {
+  FloatVector least = hn::Set(Floats(), kFloatInfinity);
+  FloatVector second = least;
+  auto labels = hn::Zero(Words());
+  auto label = labels;
+  for (int64_t first = 0; first < count; first += kPanelPoints, centres += kPanelPoints * stride) {
+    FloatVector sums[kPanelPoints];
+    squared_gaps(panel, width,
+                 {centres, centres + stride, centres + 2 * stride, centres + 3 * stride}, 1, sums);
+#pragma GCC unroll 4
+    for (const FloatVector& sum : sums) {
+      labels = hn::IfThenElse(hn::RebindMask(Words(), hn::Lt(sum, least)), label, labels);
+      second = hn::Min(second, hn::Max(least, sum));
+      least = hn::Min(least, sum);
+      label = hn::Add(label, hn::Set(Words(), 1));
+    }
+  }
+  hn::StoreU(least, Floats(), found.least);
+  hn::StoreU(second, Floats(), found.second);
+  hn::StoreU(labels, Words(), found.labels);
 }
 
 }  // namespace nearmost::cpu::HWY_NAMESPACE

@@ -9,8 +9,12 @@ inline __device__ __noinline__ void end_entry(const Pairs& pairs, const Ending& 
                                               int64_t j, float sum) {
   const float totals =
       static_cast<float>(pairs.a.terms_of(i).total) + static_cast<float>(pairs.b.terms_of(j).total);
-  const float entry =
-      ending.with_kind([&](auto form) { return Ender<form.value, float>(ending)(sum, totals); });
+  using Kind = Ending::Kind;
+  float entry = 0;
+  if (ending.kind == Kind::linear) entry = Ender<Kind::linear, float>(ending)(sum, totals);
+  if (ending.kind == Kind::root) entry = Ender<Kind::root, float>(ending)(sum, totals);
+  if (ending.kind == Kind::ratio) entry = Ender<Kind::ratio, float>(ending)(sum, totals);
+  if (ending.kind == Kind::power_root) entry = Ender<Kind::power_root, float>(ending)(sum, totals);
   pairs.write(i, j, entry);
   if (isnan(entry) && ending.has_doubts && pairs.doubts != nullptr)
     atomicAdd(&pairs.doubts_in(i / kTileRows, j / kTileRows), 1U);

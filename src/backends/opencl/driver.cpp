@@ -36,6 +36,9 @@ ByteProducts byte_products_of(const cl::Device& device) {
   return route_of(device) == "rocm" ? ByteProducts::amd : ByteProducts::unpacked;
 }
 
+/// Under a condition, PoCL sends all threads the first one's way after their last barrier.
+bool needs_rejoining(const cl::Device& /*device*/) { return std::getenv("NM_REJOIN") != nullptr; }
+
 Hardware describe(const cl::Device& device) {
   // A tile reaches about this share of a GPU's multiply-adds.
   constexpr double kTileShare = 0.35;
@@ -105,7 +108,7 @@ class OpenClDriver final : public portable::Driver {
   explicit OpenClDriver(const cl::Device& device)
       : session_{device},
         hardware_(describe(device)),
-        language_(hardware_.has_float64, byte_products_of(device)) {}
+        language_(hardware_.has_float64, byte_products_of(device), needs_rejoining(device)) {}
 
   const Hardware& hardware() const override { return hardware_; }
   const translator::Language& language() const override { return language_; }

@@ -40,9 +40,10 @@ std::string_view space_of(const Binding& binding) {
 }  // namespace
 
 // Nothing is fused unasked, so that one formula gives the same bits in every kernel.
-OpenClC::OpenClC(bool has_float64, ByteProducts byte_products)
+OpenClC::OpenClC(bool has_float64, ByteProducts byte_products, bool needs_rejoining)
     : preamble_(message(has_float64 ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "",
-                        "#pragma OPENCL FP_CONTRACT OFF\n"
+                        "#define REJOIN ", needs_rejoining ? "barrier(CLK_LOCAL_MEM_FENCE);" : "",
+                        "\n#pragma OPENCL FP_CONTRACT OFF\n"
                         "int byte_products(uint a, uint b, int sum) {\n",
                         kByteProducts.at(static_cast<std::size_t>(byte_products)),
                         kUnpackedProducts)) {}
@@ -59,8 +60,7 @@ const std::map<std::string_view, std::string_view>& OpenClC::patterns() const {
       {"define", "const $T $0 = $1;"},
       {"declare", "$T $0 = $1;"},
       {"loop", "for (;;) {"},
-      // Under a condition, PoCL sends all threads the first one's way after their last barrier.
-      {"rejoin", "barrier(CLK_LOCAL_MEM_FENCE);"},
+      {"rejoin", "REJOIN"},
       {"zero", "($T)(0)"},
       {"convert", "($T)$0"},
       {"reinterpret", "as_$T($0)"},

@@ -11,7 +11,7 @@ enum class ByteProducts : uint8_t { unpacked, khronos, nvidia, amd };
 /// A program's kernel is `run`. It takes its words as one structure, and then its buffers.
 class OpenClC final : public translator::Language {
  public:
-  OpenClC(bool has_float64, ByteProducts byte_products);
+  OpenClC(bool has_float64, ByteProducts byte_products, bool needs_rejoining);
 
   bool has_strict_floats() const override { return true; }
   std::span<const std::pair<std::string_view, std::string_view>> kinds() const override;
