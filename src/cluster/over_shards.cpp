@@ -100,7 +100,7 @@ KMeansFit kmeans_over_shards(const Shape& shape, DType dtype, int64_t k, const A
   static const double never_read = 0;
   const ClusterRequest request({&never_read, dtype, shape}, k, options);
   Job job = request.job(k, options);
-  job.cost = streaming_cost_of(static_cast<double>(bytes_of({k, shape[1]}, dtype)));
+  job.cost = streaming_cost_of(static_cast<double>(bytes_of({k, shape[1]}, dtype)), dtype);
   job.may_repeat = false;  // the shards would take the second run's versions for the first's
 
   KMeansFit fit;

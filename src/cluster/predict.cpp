@@ -26,12 +26,16 @@ void check_shapes(const Shape& rows, const Shape& centres) {
                            "m, ", centres.back(), ")"));
 }
 
+/// Rows are widened to meet float64 centres.
+DType type_to_label(const Input& rows, const Input& centres) {
+  return result_type(centres.matrix.dtype) == DType::float64 ? DType::float64
+                                                             : stored_as(rows.matrix.dtype);
+}
+
 /// Writes the labels from the `first` on. Only a single problem is ever taken in pieces.
 void label(Call& call, const Input& rows, const Input& centres, int64_t problems, Metric metric,
            Output& labels, int64_t first) {
-  const DType dtype = result_type(centres.matrix.dtype) == DType::float64
-                          ? DType::float64
-                          : stored_as(rows.matrix.dtype);
+  const DType dtype = type_to_label(rows, centres);
   const auto label_piece = [&](const Matrix& piece, int64_t done) {
     const Dataset data = make_dataset(call, rows.name, {piece, nullptr}, problems, metric, done);
     auto* room = static_cast<int64_t*>(labels.part(first + done, piece.count));
@@ -55,8 +59,10 @@ Array nearest_centers(const ArrayView& rows, const ArrayView& centers, Metric me
   const int64_t problems = centers.shape.size() == 3 ? centers.shape[0] : 1;
   check_row_count("rows", input.matrix.count / problems);
   check_row_count("centers", centres.matrix.count / problems);
+  const Matrix as_read{nullptr, type_to_label(input, centres), input.matrix.count,
+                       input.matrix.width};
   const Job job{rows.memory != Memory::host() ? rows.memory : centers.memory,
-                assignment_cost_of(input.matrix, centres.matrix.count / problems, 1), 1};
+                assignment_cost_of(as_read, centres.matrix.count / problems, 1), 1};
 
   Array result;
   run_on_device(options, job, [&](Call& call) {

@@ -1,8 +1,7 @@
 // What the vector operations share: choosing a device, and reading inputs that `out` may overlap.
 #include "ops/operation.hpp"
 
-#include <algorithm>
-
+#include "core/element.hpp"
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
 
@@ -13,15 +12,14 @@ Job job_over(std::initializer_list<const ArrayView*> arrays) {
   job.only_enqueues = true;
   job.may_repeat = false;
   double bytes = 0;
+  DType widest = DType::float32;
   for (const ArrayView* array : arrays) {
     if (array == nullptr) continue;
     if (job.memory == Memory::host()) job.memory = array->memory;
     bytes += static_cast<double>(array->size()) * static_cast<double>(size_of(array->dtype));
+    widest = result_type(widest, array->dtype);
   }
-  job.cost = streaming_cost_of(bytes);
-  job.cost.is_float64 = std::any_of(arrays.begin(), arrays.end(), [](const ArrayView* array) {
-    return array != nullptr && result_type(array->dtype) == DType::float64;
-  });
+  job.cost = streaming_cost_of(bytes, widest);
   return job;
 }
 

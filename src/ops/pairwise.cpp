@@ -33,8 +33,7 @@ double terms_of(const Matrix& a, const Matrix& b) {
 }
 
 Job job_for(Job job, const Matrix& a, const Matrix& b, Metric metric) {
-  job.cost = pairs_cost_of(a, b.count, metric);
-  job.cost.is_float64 = result_type(a.dtype, b.dtype) == DType::float64;
+  job.cost = pairs_cost_of(a, b, metric);
   job.may_repeat = true;
   job.total = a.count;
   return job;

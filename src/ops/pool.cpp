@@ -62,7 +62,7 @@ Array pool(const ArrayView& tokens, const std::optional<ArrayView>& mask,
   check_shapes(tokens, mask);
   Array result;
   Job job = job_over({&tokens, pointer_to(mask)});
-  job.cost.is_float64 = result_type(tokens.dtype) == DType::float64;  // the mask is only tested
+  job.cost = streaming_cost_of(job.cost.input_bytes, tokens.dtype);  // the mask is only tested
   run_on_device(options.call, job, [&](Call& call) {
     Output output(call, {tokens.shape[0], tokens.shape[2]}, result_type(tokens.dtype),
                   tokens.memory);

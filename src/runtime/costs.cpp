@@ -25,18 +25,18 @@ double bytes_of(const Matrix& rows, double count) {
   return count * static_cast<double>(rows.width) * static_cast<double>(size_of(rows.dtype));
 }
 
-bool is_float64(const Matrix& rows) { return result_type(rows.dtype) == DType::float64; }
+bool is_float64(DType dtype) { return result_type(dtype) == DType::float64; }
 
-double tile_slowdown(const Matrix& rows, Metric metric) {
-  const double wide = is_float64(rows) ? 2 : 1;
+double tile_slowdown(DType dtype, Metric metric) {
+  const double wide = is_float64(dtype) ? 2 : 1;
   return wide * (is_product_metric(metric) ? 1 : (metric == Metric::minkowski ? 32 : 2));
 }
 
 }  // namespace
 
-Cost search_cost_of(const Matrix& rows, int64_t queries, int64_t k, Metric metric) {
+Cost search_cost_of(const Matrix& rows, const Matrix& queries, int64_t k, Metric metric) {
   const auto count = static_cast<double>(rows.count);
-  const auto asked = static_cast<double>(queries);
+  const auto asked = static_cast<double>(queries.count);
   const double columns = static_cast<double>(rows.width) + kPairColumns;
   const double terms = asked * count * columns;
   const double found = asked * std::min(static_cast<double>(k), count);
@@ -53,10 +53,11 @@ Cost search_cost_of(const Matrix& rows, int64_t queries, int64_t k, Metric metri
                    .ranked = 4 * found};
   const Work direct{.steps = 12,
                     .streamed = 2 * bytes,
-                    .multiplied = terms * tile_slowdown(rows, metric),
+                    .multiplied = terms * tile_slowdown(rows.dtype, metric),
                     .ranked = 2 * found};
   return {bytes + bytes_of(rows, asked), 12 * asked * static_cast<double>(k), exhaustive,
-          is_product_metric(metric) ? sieve : direct, is_float64(rows)};
+          is_product_metric(metric) ? sieve : direct,
+          is_float64(common_type(rows.dtype, queries.dtype))};
 }
 
 Cost index_cost_of(const Matrix& rows, Metric metric) {
@@ -64,7 +65,8 @@ Cost index_cost_of(const Matrix& rows, Metric metric) {
   constexpr double kExpectedSearches = 100;
   // The codes, and a graph's links beside them.
   constexpr double kHeldColumns = 160;
-  Cost cost = search_cost_of(rows, std::min(rows.count, kExpectedQueries), 10, metric);
+  Cost cost =
+      search_cost_of(rows, rows.slice(0, std::min(rows.count, kExpectedQueries)), 10, metric);
   if (is_product_metric(metric)) {
     cost.held_share =
         std::min((static_cast<double>(rows.width) + kHeldColumns) / bytes_of(rows, 1), 1.0);
@@ -86,26 +88,31 @@ Cost assignment_cost_of(const Matrix& rows, int64_t k, double passes) {
                      (columns + kRowColumns),
            .ranked = passes * count / 8},
           {},
-          is_float64(rows),
+          is_float64(rows.dtype),
           1,
           passes};
 }
 
-Cost pairs_cost_of(const Matrix& a, int64_t b_rows, Metric metric) {
-  const double pairs = static_cast<double>(a.count) * static_cast<double>(b_rows);
-  const double bytes = bytes_of(a, static_cast<double>(a.count) + static_cast<double>(b_rows));
-  const double result = pairs * static_cast<double>(size_of(result_type(a.dtype)));
+Cost pairs_cost_of(const Matrix& a, const Matrix& b, Metric metric) {
+  const DType dtype = common_type(a.dtype, b.dtype);
+  const auto a_rows = static_cast<double>(a.count);
+  const auto b_rows = static_cast<double>(b.count);
+  const auto width = static_cast<double>(a.width);
+  const double bytes = bytes_of(a, a_rows) + bytes_of(b, b_rows);
+  const double result = a_rows * b_rows * static_cast<double>(size_of(result_type(dtype)));
   return {bytes,
           result,
           {.steps = 4,
            .streamed = bytes + result,
-           .encoded = bytes / static_cast<double>(2 * size_of(a.dtype)),
-           .multiplied = pairs * static_cast<double>(a.width) * tile_slowdown(a, metric)},
+           .encoded = (a_rows + b_rows) * width / 2,
+           .multiplied = a_rows * b_rows * width * tile_slowdown(dtype, metric)},
           {},
-          is_float64(a)};
+          is_float64(dtype)};
 }
 
-Cost streaming_cost_of(double bytes) { return {bytes, 0, {.steps = 1, .streamed = bytes}}; }
+Cost streaming_cost_of(double bytes, DType dtype) {
+  return {bytes, 0, {.steps = 1, .streamed = bytes}, {}, is_float64(dtype)};
+}
 
 Estimate estimate(const Cost& cost, Memory memory, Backend& backend) {
   const Rates rates = backend.rates();

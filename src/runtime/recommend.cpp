@@ -14,7 +14,8 @@ enum class Operation : uint8_t { knn, index, kmeans, pairwise, pool };
 
 Cost cost_of(Operation operation, const Workload& workload) {
   const Matrix rows{nullptr, workload.dtype, workload.rows, workload.dim};
-  const int64_t queries = workload.queries.value_or(workload.rows);
+  const Matrix queries{nullptr, workload.dtype, workload.queries.value_or(workload.rows),
+                       workload.dim};
   switch (operation) {
     case Operation::knn:
       return search_cost_of(rows, queries, workload.k, workload.metric);
@@ -26,7 +27,8 @@ Cost cost_of(Operation operation, const Workload& workload) {
       return pairs_cost_of(rows, queries, workload.metric);
     default:
       return streaming_cost_of(static_cast<double>(rows.count) * static_cast<double>(rows.width) *
-                               static_cast<double>(size_of(rows.dtype)));
+                                   static_cast<double>(size_of(rows.dtype)),
+                               rows.dtype);
   }
 }
 

@@ -32,9 +32,9 @@ SearchResult knn(const ArrayView& data, const std::optional<ArrayView>& queries,
   const Input input = check_data(data, formula.metric);
   const Request request(input.matrix, formula, queries, k, options.exclude, options.include_self);
   const Problem problem = request.problem();
-  Job job{data.memory != Memory::host() || !queries ? data.memory : queries->memory,
-          search_cost_of(input.matrix, problem.queries, k, formula.metric), problem.queries};
-  job.cost.is_float64 |= queries && result_type(queries->dtype) == DType::float64;
+  const Matrix& asked = queries ? request.queries()->matrix : input.matrix;
+  const Job job{data.memory != Memory::host() || !queries ? data.memory : queries->memory,
+                search_cost_of(input.matrix, asked, k, formula.metric), problem.queries};
 
   SearchResult result;
   result.stats = run_on_device(options.call, job, [&](Call& call) {

@@ -124,6 +124,9 @@ def test_without_float64_such_input_is_refused_and_the_rest_is_as_accurate(porta
             call(ROWS, wide, device=narrow)
     with pytest.raises(nm.DeviceError, match="has no float64"):
         nm.kmeans(wide, 3, device=narrow)
+    fit = nm.kmeans(wide, 3, device="cpu")
+    with pytest.raises(nm.DeviceError, match="has no float64"):
+        fit.predict(ROWS, device=narrow)
     far = ROWS + np.float32(1000)
     result = nm.knn(far, far[:50], metric="cosine", path="sieve", device=narrow)
     assert result.stats.variant == "no_f64"
