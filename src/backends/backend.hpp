@@ -61,8 +61,8 @@ struct Traits {
   int64_t widest_unpadded = 0;  ///< up to this width, a code is padded to only four bytes
   /// Up to this many centres, ruling them out by rounded euclidean distances beats the sieve.
   int64_t rough_centres = 0;
-  bool measures_bits_by_word = false;
-  int64_t thin_rows = 0;  ///< up to this many on one side; see `suits_thin_tiles`
+  int64_t few_bit_rows = 0;  ///< as `few_rows`, for the bit metrics
+  int64_t thin_rows = 0;     ///< up to this many on one side; see `suits_thin_tiles`
   /// Whether `measure_pairs` reads a transposed matrix in place, for doubts of float32 products.
   bool doubts_take_any_strides = false;
 

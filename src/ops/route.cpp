@@ -211,7 +211,8 @@ bool is_ordinary(const Range& range, Metric metric) {
 
 bool suits_pairs(Metric metric, int64_t fewer_rows, int64_t width, const Traits& traits) {
   if (width > traits.widest_tile) return true;
-  return fewer_rows <= traits.few_rows && metric != Metric::minkowski && !is_bit_metric(metric);
+  if (is_bit_metric(metric)) return fewer_rows <= traits.few_bit_rows;
+  return fewer_rows <= traits.few_rows && metric != Metric::minkowski;
 }
 
 double search_cost(Metric metric) {

@@ -101,9 +101,6 @@ Path choose_path(Path asked, const Problem& problem, const Traits& traits, bool 
 }
 
 Path path_without_sieve(const Problem& problem, const Traits& traits) {
-  if (is_bit_metric(problem.metric) && traits.measures_bits_by_word &&
-      problem.queries <= traits.few_rows)
-    return Path::exhaustive;
   return suits_pairs(problem.metric, problem.queries, problem.width, traits) ? Path::exhaustive
                                                                              : Path::direct;
 }

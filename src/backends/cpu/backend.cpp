@@ -59,7 +59,7 @@ class CpuBackend final : public Backend {
         .widest_tree = kWidestTree,
         .widest_unpadded = target_.widest_narrow(),
         .rough_centres = 16,
-        .measures_bits_by_word = true};
+        .few_bit_rows = 4};
   }
 
   Rates rates() const override {

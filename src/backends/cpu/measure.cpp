@@ -1,7 +1,6 @@
 // measure: the canonical distances of a batch's chosen rows.
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <vector>
 
 #include "backends/cpu/queue.hpp"
@@ -44,11 +43,11 @@ class Measurer {
  private:
   HWY_INLINE int64_t measure(int64_t begin, int64_t end) {
     const int64_t width = segment_.rows.width;
-    if (is_bit_metric(batch_.formula.metric)) {
+    if (const Metric metric = batch_.formula.metric; is_bit_metric(metric)) {
       bytes_.assign(values_, values_ + width);
       return for_each_row(begin, end, [&](int64_t row) HWY_ATTR {
-        offer(row,
-              finish(batch_.formula.metric, count_bits_by_word(segment_.rows.row<uint8_t>(row))));
+        const auto* bits = segment_.rows.row<uint8_t>(row);
+        offer(row, finish(metric, count_bits_by_word(metric, bytes_.data(), bits, width)));
       });
     }
     const double hopeless = hopeless_sum(worst_.distance());
@@ -93,23 +92,6 @@ class Measurer {
       visit(row_at(i));
     }
     return admitted;
-  }
-
-  HWY_INLINE Sums count_bits_by_word(const uint8_t* row) const {
-    const bool is_ratio = batch_.formula.metric == Metric::bit_jaccard;
-    int64_t differing = 0;
-    int64_t either = 0;
-    const auto take = [&](std::size_t at, auto word) HWY_ATTR {
-      auto other = word;
-      std::memcpy(&word, &bytes_[at], sizeof word);
-      std::memcpy(&other, row + at, sizeof word);
-      differing += __builtin_popcountll(word ^ other);
-      if (is_ratio) either += __builtin_popcountll(word | other);
-    };
-    std::size_t at = 0;
-    for (; at + sizeof(uint64_t) <= bytes_.size(); at += sizeof(uint64_t)) take(at, uint64_t{});
-    for (; at < bytes_.size(); ++at) take(at, uint8_t{});
-    return {static_cast<double>(differing), static_cast<double>(either)};
   }
 
   /// A sum of squares above this cannot round to `worst` or less. For narrow rows, finishing a

@@ -48,7 +48,9 @@ HWY_AFTER_NAMESPACE();
 namespace nearmost::cpu {
 
 void CpuQueue::measure_pairs(const Pairs& pairs, Formula formula, double sign, Scope scope) {
-  const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, pairs.a.rows.dtype, measure_tiles);
+  const auto kernel = is_bit_metric(formula.metric)
+                          ? NEARMOST_FOR_VECTORS(target_.vectors, measure_tiles<uint8_t>)
+                          : NEARMOST_FOR_ROWS(target_.vectors, pairs.a.rows.dtype, measure_tiles);
   const int64_t tiles = pairs.tile_rows() * pairs.tile_columns();
   const auto count = static_cast<double>(
       scope == Scope::all ? pairs.a.rows.count * pairs.b.rows.count

@@ -1,5 +1,7 @@
 // The canonical distance of one pair, summed in float64 in an order that depends on the width
 // alone. Included once per Highway target.
+#include <cstring>
+
 #include "core/distance.hpp"
 
 #if defined(NEARMOST_CPU_PAIR_INL) == defined(HWY_TARGET_TOGGLE)
@@ -57,19 +59,24 @@ struct VectorSums {
   }
 };
 
-/// Of at most kSumColumns bytes. Both counts share a word, in a loop that vectorises.
-template <class Query, class Value>
-Sums count_pair_bits(const Query* query, const Value* row, int64_t width) {
-  uint32_t both = 0;
-  for (int64_t column = 0; column < width; ++column) {
-    const auto a = static_cast<int32_t>(query[column]);
-    const auto b = static_cast<int32_t>(row[column]);
-    uint32_t bits = (a ^ b) | (a | b) << 16;
-    bits -= bits >> 1U & 0x550055U;
-    bits = (bits & 0x330033U) + (bits >> 2U & 0x330033U);
-    both += (bits + (bits >> 4U)) & 0x0F000FU;
-  }
-  return {static_cast<double>(both & 0xFFFFU), static_cast<double>(both >> 16U)};
+/// For the bit metrics. It reads just `bytes` of each row.
+HWY_INLINE Sums count_bits_by_word(Metric metric, const uint8_t* a, const uint8_t* b,
+                                   int64_t bytes) {
+  const bool is_ratio = metric == Metric::bit_jaccard;
+  int64_t differing = 0;
+  int64_t either = 0;
+  const auto take = [&](int64_t at, auto word) HWY_ATTR {
+    auto other = word;
+    std::memcpy(&word, a + at, sizeof word);
+    std::memcpy(&other, b + at, sizeof word);
+    differing += __builtin_popcountll(word ^ other);
+    if (is_ratio) either += __builtin_popcountll(word | other);
+  };
+  constexpr int64_t kWordBytes = sizeof(uint64_t);
+  int64_t at = 0;
+  for (; at + kWordBytes <= bytes; at += kWordBytes) take(at, uint64_t{});
+  for (; at < bytes; ++at) take(at, uint8_t{});
+  return {static_cast<double>(differing), static_cast<double>(either)};
 }
 
 /// The sum of squared differences in the rows' own precision. Unless it leaves their range, its
@@ -103,7 +110,6 @@ HWY_INLINE Value rough_squares(const Value* a, const Value* b, int64_t width) {
 
 template <Metric Kind, class Query, class Value>
 Sums sum_pair(const Query* query, const Value* row, int64_t width) {
-  if constexpr (is_bit_metric(Kind)) return count_pair_bits(query, row, width);
   constexpr int64_t kChains = 4;  // independent sums, to cover the latency of a multiply-add
   Sums sums;
   int64_t column = 0;
@@ -128,6 +134,7 @@ Sums sum_pair(const Query* query, const Value* row, int64_t width) {
   return sums;
 }
 
+/// For all but the bit metrics.
 template <class Query, class Value>
 class PairMeter {
  public:
@@ -165,6 +172,27 @@ class PairMeter {
   int64_t width_;
   bool float64_input_;
   Sums (*sum_)(const Query*, const Value*, int64_t);
+};
+
+/// For the bit metrics, whose rows are read as they are stored.
+template <>
+class PairMeter<uint8_t, uint8_t> {
+ public:
+  PairMeter(Formula formula, int64_t width, bool /*float64_input*/)
+      : metric_(formula.metric), width_(width) {}
+
+  HWY_INLINE Sums sums(const uint8_t* query, const uint8_t* row) const {
+    return count_bits_by_word(metric_, query, row, width_);
+  }
+
+  HWY_INLINE double distance(const Sums& sums, const uint8_t* /*query*/,
+                             const uint8_t* /*row*/) const {
+    return finish(metric_, sums);
+  }
+
+ private:
+  Metric metric_;
+  int64_t width_;
 };
 
 }  // namespace nearmost::cpu::HWY_NAMESPACE

@@ -88,7 +88,9 @@ HWY_AFTER_NAMESPACE();
 namespace nearmost::cpu {
 
 void CpuQueue::relink(const Relinking& relinking) {
-  const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, relinking.rows.dtype, relink_nodes);
+  const auto kernel = is_bit_metric(relinking.formula.metric)
+                          ? NEARMOST_FOR_VECTORS(target_.vectors, relink_nodes<uint8_t>)
+                          : NEARMOST_FOR_ROWS(target_.vectors, relinking.rows.dtype, relink_nodes);
   const int64_t width = relinking.rows.width / (relinking.codes.codes != nullptr ? 8 : 1);
   parallel(relinking.count,
            relinking.degree * relinking.degree * pair_nanoseconds(relinking.formula.metric, width),

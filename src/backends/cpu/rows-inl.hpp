@@ -46,7 +46,8 @@ HWY_INLINE auto sum_of(Vector vector) {
 }
 
 /// Gives rows as `Value`s: double for float64 rows, else float, which holds every other type
-/// exactly. Kernels are thus built for two types and not for six.
+/// exactly. Kernels are thus built for two types and not for six. The bit metrics read their
+/// uint8 rows as they are.
 template <class Value>
 class RowReader {
  public:

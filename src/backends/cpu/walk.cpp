@@ -43,7 +43,7 @@ class CodeMeter {
   std::vector<int16_t> query_;
 };
 
-template <class Value>
+template <class Query, class Value>
 class RowMeter {
  public:
   RowMeter(const Walk& walk, const Batch& batch)
@@ -54,7 +54,12 @@ class RowMeter {
   int64_t row_bytes() const { return bytes_; }
 
   QueryCode start(const double* values) {
-    query_ = values;
+    if constexpr (std::is_same_v<Query, double>) {
+      query_ = values;
+    } else {
+      bits_.assign(values, values + bytes_);
+      query_ = bits_.data();
+    }
     return {};
   }
 
@@ -67,9 +72,10 @@ class RowMeter {
 
  private:
   RowReader<Value> reader_;
-  PairMeter<double, Value> meter_;
+  PairMeter<Query, Value> meter_;
   int64_t bytes_;
-  const double* query_ = nullptr;
+  const Query* query_ = nullptr;
+  std::vector<uint8_t> bits_;  ///< the query, for the bit metrics
 };
 
 template <class Meter>
@@ -207,9 +213,11 @@ inline void walk_queries(const Walk& walk, const Batch& batch, int64_t begin, in
   if (walk.on_codes && batch.formula.metric == Metric::dot)
     return walk_with<CodeMeter<true>>(walk, batch, begin, end);
   if (walk.on_codes) return walk_with<CodeMeter<false>>(walk, batch, begin, end);
+  if (is_bit_metric(batch.formula.metric))
+    return walk_with<RowMeter<uint8_t, uint8_t>>(walk, batch, begin, end);
   if (walk.graph.rows.dtype == DType::float64)
-    return walk_with<RowMeter<double>>(walk, batch, begin, end);
-  walk_with<RowMeter<float>>(walk, batch, begin, end);
+    return walk_with<RowMeter<double, double>>(walk, batch, begin, end);
+  walk_with<RowMeter<double, float>>(walk, batch, begin, end);
 }
 
 }  // namespace nearmost::cpu::HWY_NAMESPACE
