@@ -8,8 +8,8 @@
 
 namespace nearmost {
 
-Assigner::Assigner(Call& call, const Dataset& data, Path path, int64_t* labels)
-    : call_(call), path_(path) {
+Assigner::Assigner(Call& call, const Dataset& data, Path path, int64_t* labels, bool is_one_pass)
+    : call_(call), path_(path), is_one_pass_(is_one_pass) {
   const int64_t rows = data.rows.values.count;
   assignment_.rows = data.rows;
   assignment_.formula = data.formula;
@@ -67,8 +67,8 @@ void Assigner::measure(const Centres& centres, const Residuals& residuals) {
 
 void Assigner::label(const Centres& centres, bool takes_listed, int64_t most_rows) {
   const Points& rows = assignment_.rows;
-  const AssignPlan plan =
-      plan_assignment(path_, rows, centres.count(), assignment_.formula.metric, call_.traits());
+  const AssignPlan plan = plan_assignment(path_, is_one_pass_, rows, centres.count(),
+                                          assignment_.formula.metric, call_.traits());
   assignment_.centres = centres.points();
   if (plan.kernel) {
     assignment_.takes_listed = takes_listed;

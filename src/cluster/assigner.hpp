@@ -11,7 +11,7 @@ namespace nearmost {
 class Assigner {
  public:
   /// `labels` is room for every row's, on the call's device.
-  Assigner(Call& call, const Dataset& data, Path path, int64_t* labels);
+  Assigner(Call& call, const Dataset& data, Path path, int64_t* labels, bool is_one_pass = false);
 
   const int64_t* labels() const { return assignment_.labels; }
 
@@ -36,6 +36,7 @@ class Assigner {
 
   Call& call_;
   Path path_;
+  bool is_one_pass_;
   Assignment assignment_;
   std::vector<Census> census_;
   std::vector<Buffer> owners_;

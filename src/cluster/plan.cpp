@@ -24,14 +24,14 @@ constexpr int64_t kSmallestPool = 1024;
 constexpr int64_t kMostThoroughCentres = 2048;
 constexpr PoolPlan kQuickPool{2048, 3};
 
-std::optional<Assigning> kernel_for(Path asked, const Points& rows, int64_t k, Metric metric,
-                                    const Traits& traits) {
+std::optional<Assigning> kernel_for(Path asked, bool is_one_pass, const Points& rows, int64_t k,
+                                    Metric metric, const Traits& traits) {
   const int64_t width = rows.values.width;
   if (asked == Path::exhaustive || width > kWidestEncoded) return Assigning::exhaustive;
   if (asked == Path::sieve) return Assigning::sieve;
   if (width <= kWidestNarrow) return Assigning::narrow;
-  if (is_euclidean(metric) &&
-      k <= traits.rough_centres * (asked == Path::direct ? kOnePassGain : 1))
+  const bool reuses_codes = !is_one_pass && asked != Path::direct;
+  if (is_euclidean(metric) && k <= traits.rough_centres * (reuses_codes ? 1 : kOnePassGain))
     return Assigning::rough;
   if (asked == Path::direct) return std::nullopt;
   const double terms = static_cast<double>(rows.values.count) * static_cast<double>(k * width);
@@ -49,14 +49,9 @@ Path AssignPlan::path() const {
   return kernel == Assigning::exhaustive ? Path::exhaustive : Path::direct;
 }
 
-Path path_for_one_pass(int64_t k, Metric metric, const Traits& traits) {
-  return is_euclidean(metric) && k <= traits.rough_centres * kOnePassGain ? Path::direct
-                                                                          : Path::automatic;
-}
-
-AssignPlan plan_assignment(Path asked, const Points& rows, int64_t k, Metric metric,
-                           const Traits& traits) {
-  AssignPlan plan{kernel_for(asked, rows, k, metric, traits),
+AssignPlan plan_assignment(Path asked, bool is_one_pass, const Points& rows, int64_t k,
+                           Metric metric, const Traits& traits) {
+  AssignPlan plan{kernel_for(asked, is_one_pass, rows, k, metric, traits),
                   static_cast<double>(k * (rows.values.width + kPairColumns)) / traits.sieve_rate};
   if (plan.path() == Path::direct) plan.row_seconds *= kNarrowSlowdown;
   if (plan.path() == Path::exhaustive) plan.row_seconds *= kMeasuringSlowdown;

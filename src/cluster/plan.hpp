@@ -16,11 +16,9 @@ struct AssignPlan {
   Path path() const;
 };
 
-AssignPlan plan_assignment(Path asked, const Points& rows, int64_t k, Metric metric,
-                           const Traits& traits);
-
-/// For rows that are labelled only once, and so repay their codes later.
-Path path_for_one_pass(int64_t k, Metric metric, const Traits& traits);
+/// `is_one_pass` says that the rows are labelled only once, so that their codes are not reused.
+AssignPlan plan_assignment(Path asked, bool is_one_pass, const Points& rows, int64_t k,
+                           Metric metric, const Traits& traits);
 
 struct PoolPlan {
   int pool;

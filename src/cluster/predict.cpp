@@ -39,8 +39,8 @@ void label(Call& call, const Input& rows, const Input& centres, int64_t problems
   const auto label_piece = [&](const Matrix& piece, int64_t done) {
     const Dataset data = make_dataset(call, rows.name, {piece, nullptr}, problems, metric, done);
     auto* room = static_cast<int64_t*>(labels.part(first + done, piece.count));
-    const Path path = path_for_one_pass(centres.matrix.count / problems, metric, call.traits());
-    Assigner(call, data, path, room).label_all({data, load_centres(call, centres, data)});
+    Assigner(call, data, Path::automatic, room, /*is_one_pass=*/true)
+        .label_all({data, load_centres(call, centres, data)});
   };
   if (problems > 1) return label_piece(borrow(call, rows, dtype, Use::scratch).matrix, 0);
   const int64_t beside_row = Present::bytes_per_row(call, rows.matrix.width);

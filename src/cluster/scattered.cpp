@@ -70,9 +70,10 @@ void Scattered::label_all(const Centres& centres) {
   const int32_t* live = centres.points().live;
   labelling_ = {
       labelling_.version + 1, packed(centres), call_.download(live, live != nullptr ? 1 : 0), {}};
-  call_.stats().path = name_of(plan_assignment(terms_.path, data_.rows, centres.count(),
-                                               data_.formula.metric, call_.traits())
-                                   .path());
+  call_.stats().path =
+      name_of(plan_assignment(terms_.path, /*is_one_pass=*/false, data_.rows, centres.count(),
+                              data_.formula.metric, call_.traits())
+                  .path());
 }
 
 void Scattered::label_all_zero() { labelling_ = {labelling_.version + 1, {}, {}, {}}; }
