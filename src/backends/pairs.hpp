@@ -44,9 +44,10 @@ auto with_step(Step step, bool float64_sums, Visit visit) {
       return in_floats(StepConstant<Step::unequal>());
     case Step::power:
       return in_floats(StepConstant<Step::power>());
-    default:
-      return visit(StepConstant<Step::bits>(), uint32_t{});
+    case Step::bits:
+      break;
   }
+  return visit(StepConstant<Step::bits>(), uint32_t{});
 }
 
 struct Side {

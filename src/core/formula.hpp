@@ -54,9 +54,11 @@ NEARMOST_SHARED auto with_metric(Metric metric, Visit visit) {
     case Metric::bit_hamming:
     case Metric::bit_jaccard:
       return visit(MetricConstant<Metric::bit_jaccard>());
-    default:
-      return visit(MetricConstant<Metric::euclidean>());
+    case Metric::euclidean:
+    case Metric::sqeuclidean:
+      break;
   }
+  return visit(MetricConstant<Metric::euclidean>());
 }
 
 }  // namespace nearmost
