@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "graph/lists.hpp"
 #include "graph/reach.hpp"
@@ -24,6 +25,8 @@ constexpr int64_t kMostStartsAmongPieces = 2048;
 constexpr double kListPerLink = 1.5;
 // The levels above the lowest need only lead near, and have half its links, down to this many.
 constexpr int kSmallestUpperDegree = 12;
+// A hub has this many times the mean number of links to it. Fewer make the level above larger.
+constexpr int64_t kHubFactor = 3;
 
 std::vector<uint32_t> link_by(Call& call, const Matrix& rows, Formula formula, int degree,
                               int most_back, Random random, Stretch progress) {
@@ -107,6 +110,22 @@ void number_by_row(Topology& topology, int64_t rows) {
   link_followers(topology, firsts);
 }
 
+/// `nodes`, and those that far more links lead to than to most, in order.
+std::vector<uint32_t> with_hubs(const LevelLinks& level, const std::vector<uint32_t>& nodes) {
+  std::vector<int64_t> incoming(level.nodes());
+  for (const uint32_t target : level.links) {
+    if (target != kNoRow) ++incoming[target];
+  }
+  const int64_t bar =
+      kHubFactor * std::accumulate(incoming.begin(), incoming.end(), int64_t{0}) / level.nodes();
+  for (const uint32_t node : nodes) incoming[node] = bar + 1;
+  std::vector<uint32_t> chosen;
+  for (uint32_t node = 0; node < incoming.size(); ++node) {
+    if (incoming[node] > bar) chosen.push_back(node);
+  }
+  return chosen;
+}
+
 }  // namespace
 
 int list_length_for(int degree) { return static_cast<int>(std::lround(kListPerLink * degree)); }
@@ -151,7 +170,8 @@ Topology build_topology(Call& call, const Matrix& rows, Formula formula, int deg
   return topology;
 }
 
-Topology route_to(Call& call, const Matrix& rows, Formula formula, int degree, LevelLinks lowest) {
+Topology build_over_imported(Call& call, const Matrix& rows, Formula formula, int degree,
+                             LevelLinks lowest) {
   Topology topology;
   topology.levels.push_back(std::move(lowest));
   if (rows.count == 0) return topology;

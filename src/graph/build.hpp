@@ -20,6 +20,7 @@ void add_levels(Call& call, const Matrix& rows, Formula formula, int degree, uin
                 int64_t nodes, Topology& topology);
 
 /// Levels that lead to the nodes of one that was made elsewhere.
-Topology route_to(Call& call, const Matrix& rows, Formula formula, int degree, LevelLinks lowest);
+Topology build_over_imported(Call& call, const Matrix& rows, Formula formula, int degree,
+                             LevelLinks lowest);
 
 }  // namespace nearmost

@@ -8,8 +8,6 @@ namespace nearmost {
 namespace {
 
 constexpr int64_t kCheckpointNodes = 65536;
-// A hub has this many times the mean number of links to it. Fewer make the level above larger.
-constexpr int64_t kHubFactor = 3;
 
 }  // namespace
 
@@ -99,21 +97,6 @@ std::vector<uint32_t> cover(Call& call, const LevelLinks& level, Random random,
     cover_from(chosen.emplace_back(node));
   }
   std::sort(chosen.begin(), chosen.end());
-  return chosen;
-}
-
-std::vector<uint32_t> with_hubs(const LevelLinks& level, const std::vector<uint32_t>& nodes) {
-  std::vector<int64_t> incoming(level.nodes());
-  for (const uint32_t target : level.links) {
-    if (target != kNoRow) ++incoming[target];
-  }
-  const int64_t bar =
-      kHubFactor * std::accumulate(incoming.begin(), incoming.end(), int64_t{0}) / level.nodes();
-  for (const uint32_t node : nodes) incoming[node] = bar + 1;
-  std::vector<uint32_t> chosen;
-  for (uint32_t node = 0; node < incoming.size(); ++node) {
-    if (incoming[node] > bar) chosen.push_back(node);
-  }
   return chosen;
 }
 

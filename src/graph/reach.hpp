@@ -21,7 +21,4 @@ bool is_in_pieces(const LevelLinks& level, int64_t count, const std::vector<uint
 std::vector<uint32_t> cover(Call& call, const LevelLinks& level, Random random,
                             const std::vector<uint32_t>& known = {}, const Numbering& in_use = {});
 
-/// `nodes`, and those that far more links lead to than to most, in order.
-std::vector<uint32_t> with_hubs(const LevelLinks& level, const std::vector<uint32_t>& nodes);
-
 }  // namespace nearmost

@@ -120,8 +120,8 @@ std::shared_ptr<IndexState> import_index(const Source& source, const LoadOptions
       Call step(call, call.backend());
       const int degree =
           static_cast<int>(std::clamp<int64_t>(index.degree, kSmallestDegree, kLargestDegree));
-      const Topology topology = route_to(step, table.matrix(), formula, degree,
-                                         {.links = index.links, .degree = index.degree});
+      const Topology topology = build_over_imported(step, table.matrix(), formula, degree,
+                                                    {.links = index.links, .degree = index.degree});
       version.linked = {
           {step, table.count(), topology, encode_nodes(step, table.matrix(), formula.metric)},
           degree};
