@@ -1,4 +1,4 @@
-// Array views and element types.
+// Array views, element types and memories.
 #include "nearmost/array.hpp"
 
 #include <array>
@@ -7,6 +7,7 @@
 
 #include "core/element.hpp"
 #include "core/message.hpp"
+#include "core/names.hpp"
 #include "nearmost/error.hpp"
 
 namespace nearmost {
@@ -16,6 +17,16 @@ std::string_view name_of(DType dtype) {
                                      "uint8",   "bool",    "int16",    "uint16",  "int32",
                                      "uint32",  "int64",   "uint64"};
   return kNames.at(static_cast<std::size_t>(dtype));
+}
+
+std::string_view name_of(Memory::Kind kind) {
+  static constexpr std::array kNames{"cpu", "cuda", "opencl", "webgpu"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+std::string name_of(Memory memory) {
+  const std::string_view family = name_of(memory.kind);
+  return memory == Memory::host() ? std::string(family) : message(family, ":", memory.index);
 }
 
 int64_t size_of(DType dtype) {

@@ -1,4 +1,4 @@
-// Looks up the value of an option by its name.
+// Between the values of options and their names.
 #pragma once
 
 #include <string>
@@ -8,6 +8,9 @@
 #include "nearmost/error.hpp"
 
 namespace nearmost {
+
+/// That of its back end: "cpu", "cuda".
+std::string_view name_of(Memory::Kind kind);
 
 /// `names` are those of the enumeration's values, in order. Letter case is ignored.
 template <class Enum, class Names>

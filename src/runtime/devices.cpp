@@ -17,10 +17,9 @@ namespace {
 /// One back end's devices. They are searched for once, when first needed, and outlive every index.
 class Family {
  public:
-  constexpr Family(std::string_view name, Discovery (*discover)())
-      : name_(name), discover_(discover) {}
+  constexpr Family(Memory::Kind kind, Discovery (*discover)()) : kind_(kind), discover_(discover) {}
 
-  std::string_view name() const { return name_; }
+  std::string_view name() const { return name_of(kind_); }
   bool is_searched() const { return found_ != nullptr; }
   const Discovery* replace(const Discovery* found) { return found_.exchange(found); }
 
@@ -40,17 +39,17 @@ class Family {
   }
 
  private:
-  std::string_view name_;
+  Memory::Kind kind_;
   Discovery (*discover_)();
   std::once_flag once_;
   std::atomic<const Discovery*> found_ = nullptr;
 };
 
 /// In the order of Memory::Kind.
-constinit Family families[] = {{"cpu", discover_cpu},
-                               {"cuda", discover_cuda},
-                               {"opencl", discover_opencl},
-                               {"webgpu", discover_webgpu}};
+constinit Family families[] = {{Memory::Kind::host, discover_cpu},
+                               {Memory::Kind::cuda, discover_cuda},
+                               {Memory::Kind::opencl, discover_opencl},
+                               {Memory::Kind::webgpu, discover_webgpu}};
 constexpr std::span<Family> kGpuFamilies = std::span(families).subspan(1);
 
 /// A way to reach a GPU, which a name may ask for.
@@ -168,11 +167,6 @@ std::vector<Backend*> candidates_for(std::string_view asked, const std::string& 
 Preference parse_preference(std::string_view name) {
   return parse_name<Preference>("prefer", name,
                                 std::array{"fastest", "most_memory", "most_compute", "low_power"});
-}
-
-std::string name_of(Memory memory) {
-  const std::string_view family = family_of(memory.kind).name();
-  return memory == Memory::host() ? std::string(family) : message(family, ":", memory.index);
 }
 
 Backend& backend_named(std::string_view name, Preference prefer) {
