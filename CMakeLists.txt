@@ -36,6 +36,7 @@ endfunction()
 add_library(nearmost STATIC
   src/backends/absent.cpp
   src/backends/memory_pool.cpp
+  src/backends/thread_pool.cpp
   src/cluster/assigner.cpp
   src/cluster/costs.cpp
   src/cluster/dataset.cpp

@@ -13,7 +13,7 @@ list(TRANSFORM kernels REPLACE ".+" "${cpu}/\\0.cpp")
 nearmost_embed(cpu ${kernels})
 target_sources(nearmost PRIVATE ${kernels}
   ${cpu}/backend.cpp ${cpu}/int8/portable.cpp ${cpu}/memory.cpp ${cpu}/sorter.cpp ${cpu}/targets.cpp
-  ${cpu}/thread_pool.cpp ${cpu}/tree.cpp)
+  ${cpu}/tree.cpp)
 
 # Builds one int8 tile with the flags of its instruction set.
 function(nearmost_int8_tile name source)

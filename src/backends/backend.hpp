@@ -278,9 +278,6 @@ struct Discovery {
 /// No GPU starts sooner than this.
 inline constexpr double kLeastStartSeconds = 0.3;
 
-/// The most threads that this thread's calls may use on the CPU, or 0 for the usual number.
-int& thread_limit();
-
 Discovery discover_cpu();
 Discovery discover_cuda();
 Discovery discover_opencl();

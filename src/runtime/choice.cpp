@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <set>
 
+#include "backends/thread_pool.hpp"
+
 namespace nearmost {
 namespace {
 

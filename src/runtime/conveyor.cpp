@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backends/thread_pool.hpp"
 #include "runtime/devices.hpp"
 
 namespace nearmost {

@@ -1,5 +1,5 @@
 // The parallel loop.
-#include "backends/cpu/thread_pool.hpp"
+#include "backends/thread_pool.hpp"
 
 #include <atomic>
 #include <stdexcept>

@@ -9,7 +9,7 @@
 
 #include "backends/backend.hpp"
 #include "backends/cpu/targets.hpp"
-#include "backends/cpu/thread_pool.hpp"
+#include "backends/thread_pool.hpp"
 #include "core/alone.hpp"
 
 namespace nearmost::cpu {

@@ -7,8 +7,8 @@
 #include <emmintrin.h>
 #endif
 
-#include "backends/cpu/thread_pool.hpp"
 #include "backends/cuda/queue.cuh"
+#include "backends/thread_pool.hpp"
 
 namespace nearmost::cuda {
 namespace {

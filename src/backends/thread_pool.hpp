@@ -6,6 +6,13 @@
 #include "backends/backend.hpp"
 #include "core/portable.hpp"
 
+namespace nearmost {
+
+/// The most threads that this thread's calls may use on the CPU, or 0 for the usual number.
+int& thread_limit();
+
+}  // namespace nearmost
+
 namespace nearmost::cpu {
 
 /// The threads that a call may use: the caller's affinity, capped by `thread_limit` or else by

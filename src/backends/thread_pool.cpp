@@ -1,5 +1,5 @@
 // The CPU's threads, behind one parallel loop.
-#include "backends/cpu/thread_pool.hpp"
+#include "backends/thread_pool.hpp"
 
 #include <pthread.h>
 #include <sched.h>
