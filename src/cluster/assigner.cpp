@@ -132,10 +132,7 @@ void Assigner::search(int64_t problem, const Selection& rows, Path path) {
                ? Path::exhaustive
                : path_without_sieve({rows.count, live, values.width, 1}, call_.traits());
   }
-  Segments segments = bare_segments({values, nullptr}, assignment_.formula);
-  if (path != Path::exhaustive) {
-    for (Segment& segment : segments) segment = encode_segment(call_, segment, Use::scratch);
-  }
+  const Segments segments = segments_for(call_, values, assignment_.formula, path, rows.count);
   const int64_t first = assignment_.rows.number(problem, 0);
   const int64_t direct_before = call_.stats().direct_queries;
   search_exactly(call_, segments,

@@ -54,8 +54,8 @@ struct Doubts {
 };
 
 Doubts read_doubts(Call& call, const Pairs& pairs) {
-  std::vector<uint32_t> counts(pairs.tile_rows() * pairs.tile_columns());
-  call.queue().copy(counts.data(), pairs.doubts, std::ssize(counts) * int64_t{sizeof(uint32_t)});
+  const std::vector<uint32_t> counts =
+      call.download(pairs.doubts, pairs.tile_rows() * pairs.tile_columns());
   Doubts doubts{false, false};
   for (const uint32_t count : counts) {
     doubts.some_tile_has_few |= count != 0 && count <= pairs.most_doubts;

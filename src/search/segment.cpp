@@ -49,9 +49,7 @@ void sort_all_copies(Call& call, const SegmentView& view, const std::vector<Tile
 /// Turns the marks that `encode` left on tiles of repeated rows into counts.
 void count_copies(Call& call, const Segment& segment, TileOrder order) {
   const SegmentView& view = segment.view;
-  std::vector<Tile> tiles(view.tile_count);
-  const int64_t bytes = view.tile_count * int64_t{sizeof(Tile)};
-  call.queue().copy(tiles.data(), view.tiles, bytes);
+  std::vector<Tile> tiles = call.download(view.tiles, view.tile_count);
   if (std::none_of(tiles.begin(), tiles.end(),
                    [](const Tile& tile) { return tile.copies_before != 0; }))
     return;
@@ -64,7 +62,7 @@ void count_copies(Call& call, const Segment& segment, TileOrder order) {
     uint32_t& copies = tiles[tile].copies_before;
     copies = std::exchange(earlier, copies != 0 ? earlier + kTileRows : 0) * copies;
   }
-  call.queue().copy(view.tiles, tiles.data(), bytes);
+  call.queue().copy(view.tiles, tiles.data(), view.tile_count * int64_t{sizeof(Tile)});
 }
 
 template <class T>
