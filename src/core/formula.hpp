@@ -11,7 +11,7 @@ namespace nearmost {
 
 struct Formula {
   Metric metric = Metric::euclidean;
-  double p = 0;  ///< for minkowski
+  double p = 0;  ///< minkowski's, also where that became another metric; else 0
 };
 
 /// Checks `p`. Minkowski's special cases become the metrics that have kernels of their own.

@@ -47,9 +47,9 @@ Formula formula_of(Metric metric, std::optional<double> p) {
   }
   const double power = p.value_or(2);
   if (!(power >= 1)) throw ValueError(message("p is ", power, "; minkowski needs at least 1"));
-  if (power == 1) return {Metric::manhattan};
-  if (power == 2) return {Metric::euclidean};
-  if (power == kInfinity) return {Metric::chebyshev};
+  if (power == 1) return {Metric::manhattan, power};
+  if (power == 2) return {Metric::euclidean, power};
+  if (power == kInfinity) return {Metric::chebyshev, power};
   return {metric, power};
 }
 

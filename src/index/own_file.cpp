@@ -64,13 +64,6 @@ struct Facts {
   }
 };
 
-double p_of(const Table& table) {
-  if (table.metric != Metric::minkowski) return 0;
-  if (table.formula.metric == Metric::manhattan) return 1;
-  if (table.formula.metric == Metric::euclidean) return 2;
-  return table.formula.metric == Metric::chebyshev ? kInfinity : table.formula.p;
-}
-
 IdOrder order_of(const std::vector<int64_t>& ids) {
   if (!std::is_sorted(ids.begin(), ids.end())) return kUnordered;
   return ids.empty() || ids.back() + 1 == std::ssize(ids) ? kNumbered : kAscending;
@@ -255,7 +248,7 @@ void write_index(Call& call, const Version& version, Sink& sink) {
               table.matrix().width,
               static_cast<int64_t>(table.matrix().dtype),
               static_cast<int64_t>(table.metric),
-              p_of(table),
+              table.formula.p,
               order_of(ids),
               table.next_id,
               table.groups ? 1 : 0,
