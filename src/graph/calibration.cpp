@@ -7,6 +7,7 @@
 #include "cluster/population.hpp"
 #include "core/element.hpp"
 #include "graph/walk.hpp"
+#include "search/searcher.hpp"
 
 namespace nearmost {
 namespace {
@@ -79,12 +80,7 @@ class Trial {
   }
 
   std::vector<double> true_farthest() {
-    const Problem problem{count_,
-                          graph_.rows(),
-                          table_.matrix().width,
-                          k_,
-                          search_.exclusions.per_query(),
-                          search_.formula.metric};
+    const Problem problem = problem_of(search_, count_, graph_.rows());
     search_.path = choose_path(Path::automatic, problem, call_.traits(), false);
     search_exactly(call_, table_.segments(call_, Naming::by_row, 0, graph_.rows()), search_);
     const std::vector<double> all = read_distances();

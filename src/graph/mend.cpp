@@ -10,6 +10,7 @@
 #include "graph/build.hpp"
 #include "graph/reach.hpp"
 #include "graph/walk.hpp"
+#include "search/searcher.hpp"
 
 namespace nearmost {
 namespace {
@@ -180,16 +181,10 @@ class Mender {
   const NodeCodes& codes_;
 };
 
-Problem problem_of(const ExactSearch& search, int64_t rows) {
-  return {
-      search.only->count,   rows, search.queries.width, std::min(search.report.columns, rows), 1,
-      search.formula.metric};
-}
-
 /// Among the rows of the table, on the old graph where that is the quicker.
 void find_in_table(Call& call, const Table& table, const Linked& old, ExactSearch& search) {
   constexpr double kSpareBeam = 1.15;
-  Problem problem = problem_of(search, table.count());
+  Problem problem = problem_of(search, search.only->count, table.count());
   const Graph& graph = old.graph;
   const WalkSettings settings{
       .beam = static_cast<int>(kSpareBeam * static_cast<double>(problem.needed())) + kNarrowestBeam,
@@ -249,7 +244,8 @@ Numbering mend_upper(Call& call, const Mender& mender, const Table& table, const
       gather(call, table.matrix(), std::vector<int64_t>(level.rows.begin(), level.rows.end()));
   mender.mend(std::move(patient), rows.matrix, [&](ExactSearch& search) {
     search.path =
-        choose_path(Path::automatic, problem_of(search, rows.matrix.count), call.traits(), true);
+        choose_path(Path::automatic, problem_of(search, search.only->count, rows.matrix.count),
+                    call.traits(), true);
     search_exactly(call,
                    segments_for(call, rows.matrix, table.formula, search.path, search.only->count),
                    search);

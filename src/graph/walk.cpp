@@ -61,7 +61,7 @@ int64_t search_instead(Call& call, const Table& table, Naming naming, int64_t en
                        ExactSearch search, const Selection& queries) {
   search.only = queries;
   if (!search.filter.is_active()) search.filter = table.filter(call);
-  const Problem problem = Searcher(call, search, end).problem(queries.count);
+  const Problem problem = problem_of(search, queries.count, end);
   search.path = choose_path(Path::automatic, problem, call.traits(), false);
   Call step(call, call.backend());
   search_exactly(step, table.segments(step, naming, 0, end), search);

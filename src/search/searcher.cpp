@@ -44,15 +44,15 @@ class Carried {
 
 }  // namespace
 
-Problem Searcher::problem(int64_t queries) const {
-  const int64_t k = std::clamp<int64_t>(rows_, 1, search_.report.columns);
-  const auto needed = static_cast<double>(k + search_.exclusions.per_query());
+Problem problem_of(const ExactSearch& search, int64_t queries, int64_t rows) {
+  const int64_t k = std::clamp<int64_t>(rows, 1, search.report.columns);
+  const auto needed = static_cast<double>(k + search.exclusions.per_query());
   return {queries,
-          rows_,
-          search_.queries.width,
+          rows,
+          search.queries.width,
           k,
-          std::llround(needed / search_.admitted_share) - k,
-          search_.formula.metric};
+          std::llround(needed / search.admitted_share) - k,
+          search.formula.metric};
 }
 
 int64_t Searcher::run(Path path, Selection queries, const Fill& fill, const RowTurns& turns) {

@@ -8,6 +8,9 @@
 
 namespace nearmost {
 
+/// For so many of its queries, among so many rows.
+Problem problem_of(const ExactSearch& search, int64_t queries, int64_t rows);
+
 /// Rows that are on the device only for a while are met in turns. Every batch of queries takes each
 /// turn before any takes the next, and keeps its best from one to another.
 struct RowTurns {
@@ -23,7 +26,7 @@ class Searcher {
   Searcher(Call& call, const ExactSearch& search, int64_t rows)
       : call_(call), search_(search), rows_(rows), on_device_(call.make_status()) {}
 
-  Problem problem(int64_t queries) const;
+  Problem problem(int64_t queries) const { return problem_of(search_, queries, rows_); }
 
   /// Returns how many queries were taken. On codes, which is the sieve's path, that is fewer than
   /// all if most are seen to overflow.
