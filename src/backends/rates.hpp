@@ -2,9 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 
 namespace nearmost {
+
+/// What a pair of rows costs besides its columns, in columns.
+inline constexpr int64_t kPairColumns = 32;
 
 /// Amounts of work, or the seconds that one unit of each takes.
 struct Work {

@@ -12,7 +12,6 @@ namespace {
 constexpr int64_t kFewCentres = 3;
 // With no codes to reuse, the rough kernel wins up to this many times more centres.
 constexpr int64_t kOnePassGain = 2;
-constexpr int64_t kPairColumns = 32;  // what a pair costs besides its columns
 // How much slower than the sieve's the other kernels' terms are.
 constexpr double kNarrowSlowdown = 16;
 constexpr double kMeasuringSlowdown = 128;

@@ -222,7 +222,7 @@ double search_cost(Metric metric) {
 
 double seconds_per_pair(Metric metric, int64_t width, const Traits& traits) {
   const double slowdown = std::max(search_cost(metric), 32.0);
-  return static_cast<double>(width + 32) * slowdown / traits.sieve_rate;
+  return static_cast<double>(width + kPairColumns) * slowdown / traits.sieve_rate;
 }
 
 }  // namespace nearmost

@@ -10,8 +10,7 @@
 namespace nearmost {
 namespace {
 
-// What a pair or a row costs besides its columns, in columns.
-constexpr double kPairColumns = 32;
+// What a row costs besides its columns, in columns.
 constexpr double kRowColumns = 64;
 // Writing to pages of the host's that were never touched.
 constexpr double kFreshByteSeconds = 6.5e-11;
@@ -37,7 +36,7 @@ double tile_slowdown(DType dtype, Metric metric) {
 Cost search_cost_of(const Matrix& rows, const Matrix& queries, int64_t k, Metric metric) {
   const auto count = static_cast<double>(rows.count);
   const auto asked = static_cast<double>(queries.count);
-  const double columns = static_cast<double>(rows.width) + kPairColumns;
+  const auto columns = static_cast<double>(rows.width + kPairColumns);
   const double terms = asked * count * columns;
   const double found = asked * std::min(static_cast<double>(k), count);
   const double bytes = bytes_of(rows, count);
@@ -77,7 +76,7 @@ Cost index_cost_of(const Matrix& rows, Metric metric) {
 
 Cost assignment_cost_of(const Matrix& rows, int64_t k, double passes) {
   const auto count = static_cast<double>(rows.count);
-  const double columns = static_cast<double>(rows.width) + kPairColumns;
+  const auto columns = static_cast<double>(rows.width + kPairColumns);
   const double bytes = bytes_of(rows, count);
   return {bytes,
           12 * count,

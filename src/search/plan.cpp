@@ -12,7 +12,6 @@ namespace nearmost {
 namespace {
 
 // Costs, in the time that measuring takes for one column of one pair.
-constexpr double kPairCost = 32;      // of measuring a pair, besides its columns
 constexpr double kSurvivorCost = 32;  // of listing a survivor
 constexpr double kRankingCost = 128;  // of ranking a measured row
 constexpr double kSieveSpeedUp = 32;  // of an int8 product over measuring
@@ -46,7 +45,7 @@ bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) 
   constexpr double kQueryPairs = 12;  // encoding a query costs as much as measuring this many
   const auto rows = static_cast<double>(problem.rows);
   const auto needed = static_cast<double>(problem.needed());
-  const double pair = static_cast<double>(problem.width) + kPairCost;
+  const auto pair = static_cast<double>(problem.width + kPairColumns);
   const double listed = std::min(rows, 2 * kTileRows + kListedPerNeighbor * needed);
   const double sieving = (rows / kSieveSpeedUp + kQueryPairs) * pair + listed * kSurvivorCost +
                          needed * (kMeasuredPerNeighbor * pair + kRankingCost);
@@ -183,7 +182,7 @@ Plan hastened(Plan plan, int64_t needed) {
 double measuring_seconds(Metric metric, int64_t width, const Traits& traits) {
   // A row has four times the bytes of its code, and some rows are read for several queries.
   constexpr double kCodesPerRow = 2.4;
-  return (static_cast<double>(width) + kPairCost) * std::max(search_cost(metric) / 8, 1.0) *
+  return static_cast<double>(width + kPairColumns) * std::max(search_cost(metric) / 8, 1.0) *
          kCodesPerRow * static_cast<double>(traits.memory_queries) / traits.sieve_rate;
 }
 
@@ -199,7 +198,7 @@ double exact_seconds(const Problem& problem, const Traits& traits) {
   // The further a device's int8 products outrun its memory, the further they outrun its tiles too.
   const double slowdown =
       search_cost(problem.metric) + static_cast<double>(traits.memory_queries) / 4;
-  return pairs * (width + kPairCost) * slowdown / traits.sieve_rate;
+  return pairs * (width + kPairColumns) * slowdown / traits.sieve_rate;
 }
 
 std::vector<int64_t> round_ends(const Plan& plan, int64_t units, int64_t unit_rows) {

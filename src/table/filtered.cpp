@@ -46,8 +46,8 @@ Priced quickest_way(const Table& table, const Problem& problem, const Share& sha
   const Matrix& rows = table.matrix();
   const Priced listed{Way::listed, rows.is_afar ? kInfinity : queries * all_once};
 
-  const double set_up =
-      16 * static_cast<double>(traits.small_job) * pair / static_cast<double>(problem.width + 32);
+  const double set_up = 16 * static_cast<double>(traits.small_job) * pair /
+                        static_cast<double>(problem.width + kPairColumns);
   const int64_t bytes = share.rows * problem.width * size_of(rows.dtype);
   const double fetching =
       rows.is_afar ? kFetchingSlowdown * static_cast<double>(bytes) / table.backend->rates().link
