@@ -46,7 +46,7 @@ void pad_links(Call& call, Linked& linked) {
 }
 
 bool is_much_changed(const Linked& linked, const Table& table) {
-  const int64_t changed = std::max(linked.tail(table), linked.unmended(table));
+  const int64_t changed = linked.lag(table);
   return kRowsPerMended * changed >= table.size() - linked.tail(table) ||
          linked.changes + changed > kChangesPerBuiltRow * linked.built_rows;
 }
@@ -62,7 +62,7 @@ bool is_behind(const Linked& linked, const Table& table, const Traits& traits) {
   const auto rows = static_cast<double>(linked.graph.rows());
   const double wide =
       is_wide(traits) ? std::min(kWideLagPerRoot * std::sqrt(rows), kWideLagShare * rows) : 0;
-  return static_cast<double>(std::max(linked.tail(table), linked.unmended(table))) >
+  return static_cast<double>(linked.lag(table)) >
          std::max({kLagPerRoot * std::sqrt(rows), wide, double{kTileRows}});
 }
 
@@ -85,7 +85,7 @@ void catch_up(Call& call, Linked& linked, Table& table) {
       call, table.matrix().slice(known, table.count() - known), table.formula.metric);
   prints.insert(prints.end(), more.begin(), more.end());
 
-  linked.changes += std::max(linked.tail(table), linked.unmended(table));
+  linked.changes += linked.lag(table);
   linked.graph = mend(call, table, linked, prints);
   linked.holes = table.removed;
   linked.prints = std::make_shared<const std::vector<uint64_t>>(std::move(prints));

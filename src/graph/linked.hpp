@@ -4,6 +4,8 @@
 // its *tail*, are searched exactly. Rows removed since then are still walked through, and masked.
 #pragma once
 
+#include <algorithm>
+
 #include "graph/calibration.hpp"
 #include "graph/graph.hpp"
 #include "table/table.hpp"
@@ -25,6 +27,7 @@ struct Linked {
 
   int64_t tail(const Table& table) const { return table.count() - graph.rows(); }
   int64_t unmended(const Table& table) const { return table.removed.count() - holes.count(); }
+  int64_t lag(const Table& table) const { return std::max(tail(table), unmended(table)); }
 };
 
 /// Over all rows of a table that has none removed.

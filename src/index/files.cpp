@@ -56,7 +56,7 @@ std::string Index::to_bytes(const CallOptions& options) const {
 AnyIndex load(const std::filesystem::path& path, const LoadOptions& options) {
   LoadOptions settled = options;
   std::string& device = settled.call.device;
-  if (options.mmap && (device.empty() || lower_case(device) == "auto")) device = "cpu";
+  if (options.mmap && (device.empty() || is_auto(device))) device = "cpu";
   return open(std::make_shared<const Source>(path), settled);
 }
 

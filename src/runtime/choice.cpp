@@ -21,8 +21,6 @@ thread_local std::string thread_device;
 // A name is never freed, so that a call reads it with no lock.
 std::atomic<const std::string*> process_device = nullptr;
 
-bool is_auto(std::string_view name) { return lower_case(name) == "auto"; }
-
 void apply_scopes() {
   thread_device.clear();
   thread_limit() = 0;

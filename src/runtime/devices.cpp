@@ -169,6 +169,8 @@ Preference parse_preference(std::string_view name) {
                                 std::array{"fastest", "most_memory", "most_compute", "low_power"});
 }
 
+bool is_auto(std::string_view name) { return lower_case(name) == "auto"; }
+
 Backend& backend_named(std::string_view name, Preference prefer) {
   const std::string lower = lower_case(name);
   const auto slash = lower.find('/');

@@ -7,6 +7,9 @@
 
 namespace nearmost {
 
+/// Whether a device's name leaves the choice to nearmost.
+bool is_auto(std::string_view name);
+
 /// Throws DeviceError, with the reason, if the device is missing.
 Backend& backend_named(std::string_view name, Preference prefer = Preference::fastest);
 

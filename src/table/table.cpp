@@ -112,9 +112,7 @@ double Table::bringing_seconds() const {
 }
 
 void Table::check_device(const std::string& asked) const {
-  if (asked.empty() || lower_case(asked) == "auto" ||
-      backend_named(asked).name() == backend->name())
-    return;
+  if (asked.empty() || is_auto(asked) || backend_named(asked).name() == backend->name()) return;
   throw ValueError(message("device is '", asked, "' but the index is on ", backend->name(),
                            "; leave it out, or copy the index there with `to`"));
 }
