@@ -25,6 +25,26 @@ inline std::optional<ArrayView> array_of(const View* view) {
   return view != nullptr ? std::optional(view->array) : std::nullopt;
 }
 
+/// Python has checked that the array may be written.
+inline OutputView output_of(const View& view) {
+  const ArrayView& array = view.array;
+  return {const_cast<void*>(array.data), array.dtype, array.shape, array.strides, array.memory};
+}
+
+inline std::optional<OutputView> output_of(const View* view) {
+  return view != nullptr ? std::optional(output_of(*view)) : std::nullopt;
+}
+
+/// The string that `make` returns, which runs without the GIL.
+template <class Make>
+nb::bytes bytes_from(const Make& make) {
+  const std::string made = [&] {
+    const ReleaseGil release;
+    return make();
+  }();
+  return nb::bytes(made.data(), made.size());
+}
+
 /// Python passes streams as integers.
 inline CudaStream stream_of(uintptr_t handle, int device) {
   return {reinterpret_cast<void*>(handle), device};  // NOLINT(performance-no-int-to-ptr)

@@ -38,11 +38,7 @@ void add_rows(const CallOptions& call, Index& index, const View& vectors, const 
 }
 
 nb::bytes to_bytes(const CallOptions& call, const Index& index) {
-  const std::string content = [&] {
-    const ReleaseGil release;
-    return index.to_bytes(call);
-  }();
-  return nb::bytes(content.data(), content.size());
+  return bytes_from([&] { return index.to_bytes(call); });
 }
 
 void bind_any_index(nb::module_& module) {

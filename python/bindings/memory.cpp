@@ -43,9 +43,7 @@ auto figures_of(const DeviceMemory& memory) {
 }
 
 void copy_between(const CallOptions& call, const View& to, const View& from) {
-  const ArrayView& place = to.array;
-  copy({const_cast<void*>(place.data), place.dtype, place.shape, place.strides, place.memory},
-       from.array, call);
+  copy(output_of(to), from.array, call);
 }
 
 }  // namespace

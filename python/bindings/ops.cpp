@@ -4,14 +4,6 @@
 namespace nearmost::python {
 namespace {
 
-/// Python has checked that the array may be written.
-std::optional<OutputView> output_of(const View* view) {
-  if (view == nullptr) return std::nullopt;
-  const ArrayView& array = view->array;
-  return OutputView(const_cast<void*>(array.data), array.dtype, array.shape, array.strides,
-                    array.memory);
-}
-
 template <Array (*Map)(const ArrayView&, const MapOptions&)>
 void map_one(const CallOptions& call, const View& x, const View* out) {
   Map(x.array, {output_of(out), call});

@@ -10,15 +10,6 @@ namespace {
 
 std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-template <class Make>
-nb::bytes bytes_from(const Make& make) {
-  const std::string made = [&] {
-    const ReleaseGil release;
-    return make();
-  }();
-  return nb::bytes(made.data(), made.size());
-}
-
 std::tuple<double, int64_t, bool, std::string_view, Stats> run_kmeans(
     const CallOptions& call, const View* centres, nb::handle ask, const Shape& shape,
     std::string_view dtype, int64_t k, KMeansOptions options) {
@@ -53,13 +44,9 @@ void bind_shards(nb::module_& module) {
            })
       .def("label",
            [](KMeansShard& self, const nb::bytes& step, const View& labels, const View& distances) {
-             const auto written = [](const ArrayView& array) {
-               return OutputView(const_cast<void*>(array.data), array.dtype, array.shape,
-                                 array.strides, array.memory);
-             };
              const std::string_view text = text_of(step);
              const ReleaseGil release;
-             self.label(text, written(labels.array), written(distances.array));
+             self.label(text, output_of(labels), output_of(distances));
            })
       .def_static("join", [](const std::vector<nb::bytes>& replies) {
         std::vector<std::string_view> texts(replies.size());
