@@ -80,6 +80,7 @@ add_library(nearmost STATIC
   src/ops/blocks.cpp
   src/ops/elementwise.cpp
   src/ops/frame.cpp
+  src/ops/inspect.cpp
   src/ops/operation.cpp
   src/ops/pairwise.cpp
   src/ops/pool.cpp

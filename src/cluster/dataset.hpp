@@ -7,7 +7,7 @@
 #include "backends/centroids.hpp"
 #include "core/random.hpp"
 #include "ops/frame.hpp"
-#include "ops/route.hpp"
+#include "ops/inspect.hpp"
 #include "runtime/staging.hpp"
 
 namespace nearmost {

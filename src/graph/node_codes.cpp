@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "ops/frame.hpp"
-#include "ops/route.hpp"
+#include "ops/inspect.hpp"
 #include "runtime/conveyor.hpp"
 
 namespace nearmost {

@@ -5,7 +5,7 @@
 
 #include "backends/encoding.hpp"
 #include "nearmost/search.hpp"
-#include "ops/route.hpp"
+#include "ops/inspect.hpp"
 #include "runtime/call.hpp"
 #include "runtime/staging.hpp"
 

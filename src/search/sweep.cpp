@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ops/route.hpp"
 #include "search/fetch.hpp"
 
 namespace nearmost {
