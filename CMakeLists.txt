@@ -45,10 +45,10 @@ add_library(nearmost STATIC
   src/cluster/means.cpp
   src/cluster/over_shards.cpp
   src/cluster/plan.cpp
-  src/cluster/population.cpp
   src/cluster/predict.cpp
   src/cluster/present.cpp
   src/cluster/request.cpp
+  src/cluster/sampling.cpp
   src/cluster/scattered.cpp
   src/cluster/seeding.cpp
   src/cluster/shard.cpp

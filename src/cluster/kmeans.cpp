@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cluster/request.hpp"
+#include "cluster/sampling.hpp"
 #include "cluster/scattered.hpp"
 #include "cluster/shard.hpp"
 #include "cluster/training.hpp"

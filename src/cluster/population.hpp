@@ -73,12 +73,4 @@ class Population {
   virtual std::vector<double> weights() = 0;
 };
 
-/// `count` different rows of each problem, by number and in order. A row's chance is in proportion
-/// to its weight if `by_weight`, and else equal; a row that weighs nothing is taken last.
-std::vector<int64_t> choose_rows(Call& call, Population& population, int64_t count, Random random,
-                                 bool by_weight);
-
-/// `count` different numbers below `rows`, in order.
-std::vector<int64_t> choose_evenly(Call& call, int64_t rows, int64_t count, Random random);
-
 }  // namespace nearmost

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "cluster/sampling.hpp"
+
 namespace nearmost {
 namespace {
 

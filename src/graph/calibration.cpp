@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cluster/population.hpp"
+#include "cluster/sampling.hpp"
 #include "core/element.hpp"
 #include "graph/walk.hpp"
 #include "search/searcher.hpp"

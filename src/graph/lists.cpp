@@ -10,6 +10,7 @@
 
 #include "cluster/lloyd.hpp"
 #include "cluster/present.hpp"
+#include "cluster/sampling.hpp"
 #include "cluster/seeding.hpp"
 #include "runtime/afar.hpp"
 #include "search/exact.hpp"

@@ -1,5 +1,5 @@
 // Chooses some of a population's rows at random.
-#include "cluster/population.hpp"
+#include "cluster/sampling.hpp"
 
 #include <cmath>
 #include <queue>
