@@ -93,6 +93,7 @@ add_library(nearmost STATIC
   src/runtime/choice.cpp
   src/runtime/conveyor.cpp
   src/runtime/costs.cpp
+  src/runtime/defaults.cpp
   src/runtime/devices.cpp
   src/runtime/kernel.cpp
   src/runtime/memory.cpp
