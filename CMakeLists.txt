@@ -60,6 +60,7 @@ add_library(nearmost STATIC
   src/graph/build.cpp
   src/graph/calibration.cpp
   src/graph/csr.cpp
+  src/graph/entries.cpp
   src/graph/graph.cpp
   src/graph/linked.cpp
   src/graph/lists.cpp

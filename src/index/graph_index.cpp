@@ -5,6 +5,7 @@
 #include "core/message.hpp"
 #include "graph/build.hpp"
 #include "graph/csr.hpp"
+#include "graph/entries.hpp"
 #include "graph/search.hpp"
 #include "index/lookup.hpp"
 #include "nearmost/error.hpp"
