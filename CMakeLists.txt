@@ -82,6 +82,7 @@ add_library(nearmost STATIC
   src/ops/elementwise.cpp
   src/ops/frame.cpp
   src/ops/inspect.cpp
+  src/ops/matmul.cpp
   src/ops/operation.cpp
   src/ops/pairwise.cpp
   src/ops/pool.cpp
