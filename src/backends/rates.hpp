@@ -35,7 +35,7 @@ struct Rates {
   double start_seconds = 0;     ///< what is left of starting it
   bool is_software = false;     ///< a GPU that the CPU plays
   bool is_integrated = false;
-  bool has_float64 = true;  ///< if not, it is not given float64 input
+  bool has_float64 = true;  ///< if not, it emulates it, and takes no job of float64 rows
 
   double seconds(const Work& work) const {
     return std::min(work.seconds(together), work.seconds(alone.value_or(together)));

@@ -6,8 +6,8 @@
 
 namespace nearmost {
 
-/// Strides count elements. Every primitive but `convert` needs a column stride of 1 and one of
-/// the stored types.
+/// Strides count elements. A kernel needs a column stride of 1 and one of the stored types,
+/// unless its primitive or one of the device's traits says otherwise.
 struct Matrix {
   const void* data = nullptr;
   DType dtype = DType::float32;

@@ -30,14 +30,6 @@ Input input_of(std::string_view name, const ArrayView& array);
 /// Throws unless it has one axis or two.
 Input rows_of(std::string_view name, const ArrayView& array);
 
-inline ArrayView view_of(const Matrix& matrix, Memory memory) {
-  return {matrix.data,
-          matrix.dtype,
-          {matrix.count, matrix.width},
-          {matrix.stride, matrix.column_stride},
-          memory};
-}
-
 /// `count` places along the first axis.
 inline ArrayView slice_of(ArrayView array, int64_t first, int64_t count) {
   array.data =

@@ -1,4 +1,4 @@
-// Checks the arguments of a search, and answers it from a list of segments.
+// Checks the arguments of a search, and brings its queries to the device in blocks.
 #include "search/request.hpp"
 
 #include <algorithm>

@@ -63,7 +63,7 @@ class CpuBackend final : public Backend {
   }
 
   Rates rates() const override {
-    // Sixteen threads were 8.3 times as fast as one, and took long to wake.
+    // Speed grows as this power of the threads, and each step pays for waking them all.
     constexpr double kScaling = 0.76;
     const double threads = thread_count();
     const auto with = [&](double speed, double step) {

@@ -1,4 +1,4 @@
-// The CPU's queue. Each primitive has run when it returns, and is defined in the file of its name.
+// The CPU's queue. Each primitive has run when it returns.
 #pragma once
 
 #include <algorithm>
