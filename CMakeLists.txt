@@ -36,6 +36,7 @@ endfunction()
 add_library(nearmost STATIC
   src/backends/absent.cpp
   src/backends/memory_pool.cpp
+  src/backends/thread_pool.cpp
   src/cluster/assigner.cpp
   src/cluster/costs.cpp
   src/cluster/dataset.cpp
@@ -44,10 +45,10 @@ add_library(nearmost STATIC
   src/cluster/means.cpp
   src/cluster/over_shards.cpp
   src/cluster/plan.cpp
-  src/cluster/population.cpp
   src/cluster/predict.cpp
   src/cluster/present.cpp
   src/cluster/request.cpp
+  src/cluster/sampling.cpp
   src/cluster/scattered.cpp
   src/cluster/seeding.cpp
   src/cluster/shard.cpp
@@ -59,6 +60,7 @@ add_library(nearmost STATIC
   src/graph/build.cpp
   src/graph/calibration.cpp
   src/graph/csr.cpp
+  src/graph/entries.cpp
   src/graph/graph.cpp
   src/graph/linked.cpp
   src/graph/lists.cpp
@@ -79,6 +81,8 @@ add_library(nearmost STATIC
   src/ops/blocks.cpp
   src/ops/elementwise.cpp
   src/ops/frame.cpp
+  src/ops/inspect.cpp
+  src/ops/matmul.cpp
   src/ops/operation.cpp
   src/ops/pairwise.cpp
   src/ops/pool.cpp
@@ -91,6 +95,7 @@ add_library(nearmost STATIC
   src/runtime/choice.cpp
   src/runtime/conveyor.cpp
   src/runtime/costs.cpp
+  src/runtime/defaults.cpp
   src/runtime/devices.cpp
   src/runtime/kernel.cpp
   src/runtime/memory.cpp

@@ -8,8 +8,8 @@
 
 namespace nearmost {
 
-Assigner::Assigner(Call& call, const Dataset& data, Path path, int64_t* labels)
-    : call_(call), path_(path) {
+Assigner::Assigner(Call& call, const Dataset& data, Path path, int64_t* labels, bool is_one_pass)
+    : call_(call), path_(path), is_one_pass_(is_one_pass) {
   const int64_t rows = data.rows.values.count;
   assignment_.rows = data.rows;
   assignment_.formula = data.formula;
@@ -67,8 +67,8 @@ void Assigner::measure(const Centres& centres, const Residuals& residuals) {
 
 void Assigner::label(const Centres& centres, bool takes_listed, int64_t most_rows) {
   const Points& rows = assignment_.rows;
-  const AssignPlan plan =
-      plan_assignment(path_, rows, centres.count(), assignment_.formula.metric, call_.traits());
+  const AssignPlan plan = plan_assignment(path_, is_one_pass_, rows, centres.count(),
+                                          assignment_.formula.metric, call_.traits());
   assignment_.centres = centres.points();
   if (plan.kernel) {
     assignment_.takes_listed = takes_listed;
@@ -132,10 +132,7 @@ void Assigner::search(int64_t problem, const Selection& rows, Path path) {
                ? Path::exhaustive
                : path_without_sieve({rows.count, live, values.width, 1}, call_.traits());
   }
-  Segments segments = bare_segments({values, nullptr}, assignment_.formula);
-  if (path != Path::exhaustive) {
-    for (Segment& segment : segments) segment = encode_segment(call_, segment, Use::scratch);
-  }
+  const Segments segments = segments_for(call_, values, assignment_.formula, path, rows.count);
   const int64_t first = assignment_.rows.number(problem, 0);
   const int64_t direct_before = call_.stats().direct_queries;
   search_exactly(call_, segments,

@@ -11,7 +11,7 @@ namespace nearmost {
 
 struct Formula {
   Metric metric = Metric::euclidean;
-  double p = 0;  ///< for minkowski
+  double p = 0;  ///< minkowski's, also where that became another metric; else 0
 };
 
 /// Checks `p`. Minkowski's special cases become the metrics that have kernels of their own.
@@ -54,9 +54,11 @@ NEARMOST_SHARED auto with_metric(Metric metric, Visit visit) {
     case Metric::bit_hamming:
     case Metric::bit_jaccard:
       return visit(MetricConstant<Metric::bit_jaccard>());
-    default:
-      return visit(MetricConstant<Metric::euclidean>());
+    case Metric::euclidean:
+    case Metric::sqeuclidean:
+      break;
   }
+  return visit(MetricConstant<Metric::euclidean>());
 }
 
 }  // namespace nearmost

@@ -1,4 +1,4 @@
-// The CPU's queue. Each primitive has run when it returns, and is defined in the file of its name.
+// The CPU's queue. Each primitive has run when it returns.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 
 #include "backends/backend.hpp"
 #include "backends/cpu/targets.hpp"
-#include "backends/cpu/thread_pool.hpp"
+#include "backends/thread_pool.hpp"
 #include "core/alone.hpp"
 
 namespace nearmost::cpu {
