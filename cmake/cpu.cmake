@@ -6,9 +6,9 @@ target_compile_definitions(nearmost PRIVATE HWY_IS_DEBUG_BUILD=0)
 
 set(cpu ${PROJECT_SOURCE_DIR}/src/backends/cpu)
 set(kernels
-  add_up assign assign_narrow assign_sieve convert encode encode_nodes hits inspect link
-  map_elements map_rows measure measure_labels measure_pairs merge mirror pairwise pick pool relink
-  report scan screen select shortlist sieve sift sort tally top update_centres walk)
+  add_up assign assign_narrow assign_sieve convert encode encode_nodes inspect link map_elements
+  map_rows measure measure_labels measure_pairs merge mirror pack pairwise pick pool relink report
+  scan screen select shortlist sieve sift sort tally top update_centres walk)
 list(TRANSFORM kernels REPLACE ".+" "${cpu}/\\0.cpp")
 nearmost_embed(cpu ${kernels})
 target_sources(nearmost PRIVATE ${kernels}

@@ -39,9 +39,9 @@ function(nearmost_cuda_objects target architectures)
 endfunction()
 
 set(kernels
-  add_up assign assign_narrow assign_sieve convert encode encode_nodes hits inspect leads_mma link
-  map_elements map_rows measure measure_labels measure_pairs merge mirror pairwise pick pool relink
-  report scan screen select shortlist sieve sieve_few sieve_mma sift sort split split_mma
+  add_up assign assign_narrow assign_sieve convert encode encode_nodes inspect leads_mma link
+  map_elements map_rows measure measure_labels measure_pairs merge mirror pack pairwise pick pool
+  relink report scan screen select shortlist sieve sieve_few sieve_mma sift sort split split_mma
   split_product tally thin_tiles top update_centres walk)
 nearmost_cuda_objects(nearmost_cuda "${NEARMOST_CUDA_ARCHITECTURES}" ${kernels})
 list(GET NEARMOST_CUDA_ARCHITECTURES 0 any_architecture)  # these have no kernels

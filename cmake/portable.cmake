@@ -47,8 +47,8 @@ if(NOT NEARMOST_HAS_OPENCL AND NOT NEARMOST_HAS_WEBGPU)
 endif()
 
 set(kernels
-  add_up assign assign_sieve convert encode encode_nodes hits inspect link map_elements map_rows
-  measure measure_labels measure_pairs merge mirror pairwise pick pool relink report scan screen select
+  add_up assign assign_sieve convert encode encode_nodes inspect link map_elements map_rows measure
+  measure_labels measure_pairs merge mirror pack pairwise pick pool relink report scan screen select
   shortlist sieve sift sort tally top transfer update_centres walk)
 list(TRANSFORM kernels REPLACE ".+" "${backends}/portable/\\0.cpp")
 set(glue
@@ -59,8 +59,8 @@ set(glue
 list(TRANSFORM glue REPLACE ".+" "${backends}/\\0.cpp")
 # The headers whose declarations kernels use.
 set(headers
-  assignment backend batch bounds centroids encoding ending filter hits inspection linking maps merging
-  pairs pooling ranking relinking scores seeding walking
+  assignment backend batch bounds centroids encoding ending filter hits inspection linking maps
+  merging pairs pooling ranking relinking scores seeding walking
   portable/contest portable/crew portable/intrinsics portable/pair portable/queue portable/rows
   portable/sorting portable/tile portable/totals translator/library translator/soft_float
   ../core/distance ../core/element ../core/formula ../core/matrix ../core/portable ../core/random

@@ -110,9 +110,6 @@ struct Assignment {
   }
 };
 
-template <class Row>
-using CentreOf = std::conditional_t<std::is_same_v<Row, double>, double, float>;
-
 /// What `measure_labels` writes, by row number. Any of the arrays may be null.
 struct Residuals {
   /// A row's *cost* is its squared distance, or its cosine distance.

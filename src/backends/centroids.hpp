@@ -190,7 +190,7 @@ struct CentreUpdate {
   NEARMOST_SHARED void copy(int64_t number, const Crew& crew) const {
     if (sources[number] < 0) return;
     const Row* row = rows.row<Row>(sources[number]);
-    write<CentreOf<Row>>(
+    write<RealFor<Row>>(
         number, crew, [&](int64_t column) -> double { return value_of(row[column]); }, true);
   }
 

@@ -44,7 +44,7 @@ struct HitCount {
 
 struct HitRun {
   /// Longer ones would leave most of a GPU idle.
-  static constexpr int64_t kLongest = 1024;
+  static constexpr int64_t kLongest = 256;
 
   int64_t from;
   int64_t to;
@@ -53,7 +53,7 @@ struct HitRun {
 
 struct HitMove {
   /// The threads that share a run on a GPU.
-  static constexpr int kCrew = 8;
+  static constexpr int kCrew = 32;
 
   Hits from;
   Hits to;
@@ -70,9 +70,9 @@ struct HitMove {
   template <class Bits>
   NEARMOST_SHARED void copy(HitRun run, int member, int crew) const {
     for (int64_t i = member; i < run.count; i += crew) {
-      static_cast<Bits*>(to.distances)[run.to + i] =
-          static_cast<const Bits*>(from.distances)[run.from + i];
+      const Bits distance = static_cast<const Bits*>(from.distances)[run.from + i];
       to.ids[run.to + i] = from.ids[run.from + i];
+      static_cast<Bits*>(to.distances)[run.to + i] = distance;
     }
   }
 };

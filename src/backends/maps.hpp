@@ -4,13 +4,10 @@
 #include <cmath>
 #include <type_traits>
 
+#include "core/element.hpp"
 #include "core/matrix.hpp"
 
 namespace nearmost {
-
-/// The type in which rows of T are computed and returned.
-template <class T>
-using RealFor = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 /// Over `count` dense elements. `out` may be an input.
 struct ElementMap {

@@ -27,6 +27,10 @@ struct Boolean {
   uint8_t bits;
 };
 
+/// The type in which rows of T are computed and returned.
+template <class T>
+using RealFor = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
 NEARMOST_SHARED float value_of(Float16 half) {
 #ifdef __CUDA_ARCH__
   return __half2float(__ushort_as_half(half.bits));

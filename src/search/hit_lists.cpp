@@ -62,6 +62,7 @@ void HitLists::bring(Piece& piece, Call& to) {
 RangeResult HitLists::deliver(const std::vector<int64_t>& counts) {
   std::vector<int64_t> offsets(counts.size() + 1);
   std::partial_sum(counts.begin(), counts.end(), offsets.begin() + 1);
+  const Array delivered_offsets = deliver_integers(call_, offsets, memory_);
   Call& joiner = memory_ == call_.backend().memory() ? call_ : host_;
   Output distances(joiner, {offsets.back()}, dtype_, memory_);
   Output ids(joiner, {offsets.back()}, DType::int64, memory_);
@@ -72,7 +73,7 @@ RangeResult HitLists::deliver(const std::vector<int64_t>& counts) {
               dtype_, piece.queries, [&](const QueryHits& each) { return offsets[each.query]; });
     call_.advance(0);
   }
-  return {deliver_integers(call_, offsets, memory_), distances.deliver(), ids.deliver(), {}};
+  return {delivered_offsets, distances.deliver(), ids.deliver(), {}};
 }
 
 }  // namespace nearmost

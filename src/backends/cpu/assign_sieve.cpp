@@ -245,7 +245,8 @@ namespace nearmost::cpu {
 void CpuQueue::assign_by_sieve(const Assignment& assignment, const Stint& stint) {
   const Matrix& rows = assignment.rows.values;
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, rows.dtype, sieve_rows);
-  const auto terms = static_cast<double>(assignment.centres.padded_count() * (rows.width + 32));
+  const auto terms =
+      static_cast<double>(assignment.centres.padded_count() * (rows.width + kPairColumns));
   parallel_rows(assignment, stint, HWY_NAMESPACE::kBlockRows, 40 + terms / target_.sieve_rate * 1e9,
                 [&](auto... part) { kernel(assignment, target_.int8_for(rows.width), part...); });
 }

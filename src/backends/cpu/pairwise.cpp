@@ -161,7 +161,7 @@ template <class Value>
 class Task {
   using Registers = RegisterTile<Value>;
   using Line = typename Registers::Line;
-  using Real = std::conditional_t<std::is_same_v<Value, double>, double, float>;
+  using Real = RealFor<Value>;
   static constexpr int kStripRows = Registers::kStripRows;
   static constexpr int64_t kPanelRows = Registers::kPanelRows;
 

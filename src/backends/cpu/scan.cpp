@@ -49,6 +49,7 @@ class Panel {
     }
   }
 
+  /// `reaches` start with that of query `first`.
   template <bool IsDot>
   void test(const Batch& batch, float* reaches, int64_t first, int64_t end) const {
     const Floats floats;
@@ -69,12 +70,12 @@ class Panel {
         if constexpr (IsDot) sums = hn::Neg(sums);
         least = hn::Min(least, sums);
       }
-      const float bound = direct_bound(segment_.frame, reaches[query], widest_allowance_);
+      const float bound = direct_bound(segment_.frame, reaches[i], widest_allowance_);
       if (HWY_LIKELY(hn::AllFalse(floats, hn::Le(least, hn::Set(floats, bound))))) continue;
       Column kept;
 #pragma GCC unroll 4
       for (int v = 0; v < Registers::kVectors; ++v) kept.store(v, tile.sums[i][v]);
-      emit(batch, query, reaches[query], bound, kept);
+      emit(batch, query, reaches[i], bound, kept);
     }
   }
 
@@ -115,8 +116,10 @@ class Panel {
 };
 
 template <class Value>
-void scan_tiles(const SegmentView& segment, const Batch& batch, std::vector<float> reaches,
+void scan_tiles(const SegmentView& segment, const Batch& batch, const float* all_reaches,
                 TileRange tiles, int64_t first_query, int64_t end_query) {
+  // Other threads may be lowering those of the same queries.
+  std::vector<float> reaches(all_reaches + first_query, all_reaches + end_query);
   RowReader<Value> reader(segment.rows);
   Panel panel(segment);
   for (int64_t tile = tiles.first; tile < tiles.first + tiles.count; ++tile) {
@@ -125,9 +128,9 @@ void scan_tiles(const SegmentView& segment, const Batch& batch, std::vector<floa
       panel.load(reader, segment.slots + slot);
       for (int64_t query = first_query; query < end_query; query += kQueries) {
         if (segment.frame.metric == Metric::dot) {
-          panel.test<true>(batch, reaches.data(), query, end_query);
+          panel.test<true>(batch, &reaches[query - first_query], query, end_query);
         } else {
-          panel.test<false>(batch, reaches.data(), query, end_query);
+          panel.test<false>(batch, &reaches[query - first_query], query, end_query);
         }
       }
     }
@@ -162,7 +165,7 @@ void CpuQueue::scan(const SegmentView& segment, const Batch& batch, TileRange ti
                const int64_t first = begin / tiles.count * part;
                const int64_t tile = begin % tiles.count;
                const int64_t count = std::min(end - begin, tiles.count - tile);
-               kernel(segment, batch, reaches, {tiles.first + tile, count}, first,
+               kernel(segment, batch, reaches.data(), {tiles.first + tile, count}, first,
                       std::min(first + part, queries));
                begin += count;
              }

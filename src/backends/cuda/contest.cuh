@@ -10,7 +10,7 @@ __device__ double centre_distance(const Assignment& assignment, int64_t problem,
                                   int64_t centre) {
   const Points& centres = assignment.centres;
   const int64_t width = centres.values.width;
-  const auto* values = centres.values.row<CentreOf<T>>(centres.number(problem, centre));
+  const auto* values = centres.values.row<RealFor<T>>(centres.number(problem, centre));
   const Sums sums = sum_rows<Kind>(values, row, width);
   return distance_of({Kind}, sums, std::is_same_v<T, double>, values, row, width);
 }

@@ -24,9 +24,9 @@ struct PruningRoom {
 
 __global__ void __launch_bounds__(kSharedBlockThreads) prune_nodes(const Linking linking) {
   __shared__ PruningRoom rooms[kSharedBlockThreads / kWarp];
-  if (item_number() >= linking.count) return;
-  PruningRoom& room = rooms[threadIdx.y];
   const int64_t node = linking.first + item_number();
+  if (node >= linking.first + linking.count) return;
+  PruningRoom& room = rooms[threadIdx.y];
   for (unsigned i = threadIdx.x; i < Linking::kTableSize / sizeof(uint4); i += kWarp)
     reinterpret_cast<uint4*>(room.ranks)[i] = {};
   for (int i = threadIdx.x; i <= linking.list_length; i += kWarp) {

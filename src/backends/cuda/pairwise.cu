@@ -137,12 +137,12 @@ __global__ void __launch_bounds__(kTileThreads, sizeof(Value) == 4 ? 2 : 1)
 }  // namespace
 
 void CudaQueue::pairwise(const Pairs& pairs, const Method& method, Scope scope) {
-  // Up to this many terms, splitting takes longer to launch than thin tiles take to run.
-  constexpr int64_t kSmallProduct = int64_t{1} << 27;
+  // Up to this many entries, splitting takes longer to launch than thin tiles take to run.
+  constexpr int64_t kSmallProduct = int64_t{1} << 18;
   const Matrix& a = pairs.a.rows;
   const Matrix& b = pairs.b.rows;
-  const bool is_small =
-      a.width <= 4 * kChainColumns && a.count * b.count <= kSmallProduct / a.width;
+  const bool is_small = method.step == Step::product && a.width <= kChainColumns &&
+                        a.count * b.count <= kSmallProduct;
   if (scope == Scope::all && suits_thin_tiles(a, b, method) &&
       (is_small || std::min(a.count, b.count) <= kThinRows))
     return thin_tiles(pairs, method);

@@ -185,7 +185,12 @@ inline Launch items_launch(int64_t items, int threads, int item_bytes = 0) {
   return {blocks_for(items, together), dim3(threads, together), item_bytes * int(together)};
 }
 
-__device__ inline int64_t item_number() { return int64_t{blockIdx.x} * blockDim.y + threadIdx.y; }
+/// For a whole warp. The shuffle tells the compiler that its lanes agree, and it then merges their
+/// atomics.
+__device__ inline unsigned item_in_block() { return __shfl_sync(kAllLanes, threadIdx.y, 0); }
+__device__ inline int64_t item_number() {
+  return int64_t{blockIdx.x} * blockDim.y + item_in_block();
+}
 
 __device__ __forceinline__ void sync_item() {
   blockDim.x == kWarp ? __syncwarp() : __syncthreads();

@@ -38,6 +38,46 @@ __device__ void load(const SegmentView& segment, const Batch& batch, int64_t fir
   }
 }
 
+/// Lowers each query's reach to what the tile's own nearest rows give, unmeasured. Each of the
+/// threads that share a query puts up one row.
+template <bool IsDot>
+__device__ void tighten(const Frame& frame, const Batch& batch, int64_t first_query, Shared& shared,
+                        const float (&sums)[kSide][kSide]) {
+  static_assert(sizeof shared.queries >= kTileRows * kThreadsPerSide * sizeof(float));
+  auto* leasts = reinterpret_cast<float(*)[kTileRows]>(shared.queries);
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < kSide; ++i) {
+    float least = kFloatInfinity;
+#pragma unroll
+    for (int j = 0; j < kSide; ++j) {
+      if (shared.numbers[b_line(j)] != kNoRow)
+        least = fminf(least, IsDot ? -sums[i][j] : sums[i][j]);
+    }
+    leasts[b_line(0)][a_line(i)] = least;
+  }
+  __syncthreads();
+  if (const int line = threadIdx.x; line < kTileRows && first_query + line < batch.queries.count) {
+    float allowance = 0;
+#pragma unroll 4
+    for (int row = 0; row < kTileRows; ++row)
+      allowance = fmaxf(allowance, shared.numbers[row] != kNoRow ? shared.allowances[row] : 0);
+    float cutoff = -kFloatInfinity;
+#pragma unroll 1
+    for (int i = 0; i < kThreadsPerSide; ++i) {
+      int below = 0;
+      for (int other = 0; other < kThreadsPerSide; ++other)
+        below += leasts[other][line] < leasts[i][line] ? 1 : 0;
+      if (below < batch.needed()) cutoff = fmaxf(cutoff, leasts[i][line]);
+    }
+    const EncodedQuery& query = batch.encoded[first_query + line];
+    const float upper = direct_upper(frame, cutoff, query.drift, allowance);
+    shared.reaches[line] =
+        fminf(shared.reaches[line], limit_over(frame, query, upper) + query.drift);
+  }
+  __syncthreads();
+}
+
 template <bool IsDot>
 __device__ void test(const SegmentView& segment, const Batch& batch, int64_t first_query,
                      const Shared& shared, const float (&sums)[kSide][kSide]) {
@@ -64,7 +104,8 @@ __device__ void test(const SegmentView& segment, const Batch& batch, int64_t fir
 
 template <bool IsDot, class T>
 __global__ void __launch_bounds__(kThreads, 2)
-    scan_tiles(SegmentView segment, Batch batch, int64_t first_tile, unsigned query_tiles) {
+    scan_tiles(const __grid_constant__ SegmentView segment, const __grid_constant__ Batch batch,
+               int64_t first_tile, unsigned query_tiles) {
   __shared__ Shared shared;
   const int64_t tile = first_tile + blockIdx.x / query_tiles;
   const int64_t first_query = int64_t{blockIdx.x % query_tiles} * kTileRows;
@@ -87,6 +128,9 @@ __global__ void __launch_bounds__(kThreads, 2)
     accumulate_tile<IsDot ? Step::product : Step::squares>(shared.queries, shared.rows,
                                                            width - start, 0.0F, sums);
   }
+  // Later rounds have a limit that is as tight.
+  if (first_tile == 0 && batch.needed() <= kThreadsPerSide && !batch.filter.is_active())
+    tighten<IsDot>(segment.frame, batch, first_query, shared, sums);
   test<IsDot>(segment, batch, first_query, shared, sums);
 }
 

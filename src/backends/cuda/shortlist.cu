@@ -165,7 +165,8 @@ __global__ void __launch_bounds__(kMostThreads)
   if (query >= batch.queries.count) return;
   const uint32_t count = batch.survivors.counts[query];
   if (count == 0 || batch.has_overflowed(query)) return;
-  auto* shared = reinterpret_cast<Shared*>(shared_memory + threadIdx.y * item_bytes(blockDim.x));
+  auto* shared =
+      reinterpret_cast<Shared*>(shared_memory + item_in_block() * item_bytes(blockDim.x));
   Shortlister(segment, batch, query, *shared).run(count, how);
 }
 

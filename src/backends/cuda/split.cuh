@@ -28,9 +28,9 @@ NEARMOST_SHARED int row_in_line(int line) {
 struct alignas(16) SplitTerms {
   float unscale[kTileRows];  ///< NaN if too large, too small or not finite: its entries are doubts
   float total[kTileRows];
-  uint32_t peak[kTileRows];  ///< the bits of the largest magnitude
   /// How many values are so far below the peak that 22 bits were not kept.
   uint32_t rounded[kTileRows];
+  uint32_t peak[kTileRows];  ///< the bits of the largest magnitude
 };
 
 /// Each such value is off by at most 2^-25, and meets one below 2^15.

@@ -107,10 +107,19 @@ __global__ void __launch_bounds__(kThreads, Kind == Splitting::rough ? 2 : 1)
     multiply_stage<kHasLow>(stages[stage % kStages], sums);
     if constexpr (Kind != Splitting::rough) fold(sums, totals);
   }
+  __syncthreads();  // the terms take the stages' place
+  auto& terms = *reinterpret_cast<SplitTerms(*)[2]>(stages);
+  constexpr int kTermChunks = sizeof(SplitTerms) / sizeof(uint4);
+  static_assert(2 * kTermChunks == kThreads);
+  const SplitTerms* from = threadIdx.x < kTermChunks ? product.a.terms + item.tile_row
+                                                     : product.b.terms + item.tile_column;
+  reinterpret_cast<uint4*>(terms)[threadIdx.x] =
+      reinterpret_cast<const uint4*>(from)[threadIdx.x % kTermChunks];
+  __syncthreads();
 #pragma unroll
   for (int i = 0; i < kDown; ++i) {
-    product.end<kAcross>(item, first_line() + i * kSquareSide, first_column(),
-                         (Kind == Splitting::rough ? sums : totals) + i * kAcross * kSquareSums);
+    SplitEnder<kAcross>(product, item, terms, first_line() + i * kSquareSide, first_column())
+        .end((Kind == Splitting::rough ? sums : totals) + i * kAcross * kSquareSums);
   }
 }
 

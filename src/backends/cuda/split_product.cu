@@ -50,8 +50,9 @@ void CudaQueue::split_product(const Pairs& pairs, const Method& method) {
   SplitProduct product{pairs, method.ending, splitting,
                        method.is_plain() && splitting == Splitting::both};
   const int64_t part_bytes = int64_t{tiles} * SplitProduct::kTileSums * sizeof(double);
+  const int64_t last_span = width - (divide_up(width, span) - 1) * span;
   product.parts = static_cast<int>(
-      std::max<int64_t>(std::min<int64_t>({gpu_.multiprocessors / tiles, span / kShortestPart,
+      std::max<int64_t>(std::min<int64_t>({gpu_.multiprocessors / tiles, last_span / kShortestPart,
                                            gpu_.pool->scratch_bytes(INT64_MAX) / part_bytes}),
                         1));
   const Buffer parts = product.parts > 1 || span < width

@@ -68,106 +68,129 @@ struct SplitProduct {
   __device__ double* sums_of(int64_t tile_row, int64_t tile_column, int part) const {
     return part_sums + ((tile_row * pairs.tile_columns() + tile_column) * parts + part) * kTileSums;
   }
+};
 
-  /// Ends a warp's sums of `Squares` squares side by side, from this line and column of the tile.
-  template <int Squares>
-  __device__ __forceinline__ void end(const SplitItem& item, int line, int column,
-                                      const float* sums) const {
-    const int lane = threadIdx.x % kWarp;
-    const int row = row_in_line(line + lane / 4);
-    column += lane % 4 * kQuad;
-    if (part_sums != nullptr) return keep<Squares>(item, row, column, sums);
-    if (ending.kind == Ending::Kind::root)
-      return write<Ending::Kind::root, Squares>(item, row, column, sums);
-    write<Ending::Kind::linear, Squares>(item, row, column, sums);
+/// Ends a warp's sums of `Squares` squares side by side. Each step is done for all of them with no
+/// branch between, since few warps are there to hide its latency.
+template <int Squares>
+class SplitEnder {
+ public:
+  /// `terms` are those of the item's two tiles, and the squares start at this line and column.
+  __device__ SplitEnder(const SplitProduct& product, const SplitItem& item,
+                        const SplitTerms (&terms)[2], int line, int column)
+      : product_(product),
+        item_(item),
+        down_(terms[0]),
+        across_(terms[1]),
+        row_(row_in_line(line + threadIdx.x % kWarp / 4)),
+        column_(column + threadIdx.x % 4 * kQuad) {}
+
+  __device__ __forceinline__ void end(const float* sums) {
+#pragma unroll
+    for (int at = 0; at < kQuads; ++at) {
+      const float* own = sums + at / 2 * kSquareSums + at % 2 * 2;
+      quads_[at] = {{own[0], own[1], own[4], own[5]}};
+    }
+    if (product_.checks_loss) doubt_losses();
+    update(down_.unscale, across_.unscale,
+           [](float sum, float down, float across) { return sum * (down * across); });
+    if (product_.part_sums != nullptr) return keep();
+    product_.ending.kind == Ending::Kind::root ? finish<Ending::Kind::root>()
+                                               : finish<Ending::Kind::linear>();
+    write();
   }
 
  private:
-  /// A lane's second row is this many below its first.
-  static constexpr int kSecondRow = 2;
+  static constexpr int kQuads = 2 * Squares;
 
-  /// Calls `visit(half, column, quad)` with the scaling undone. A plain product is a doubt if what
-  /// the split lost could matter beside it; each part answers for its share of that loss.
-  template <int Squares, class Visit>
-  __device__ __forceinline__ void for_each_quad(const SplitItem& item, int row, int first_column,
-                                                const float* sums, Visit visit) const {
-    constexpr float kAllowedShare = 0x1p-18F;
-    const SplitTerms& down = a.terms[item.tile_row];
-    const SplitTerms& across = b.terms[item.tile_column];
-    const float least = kRoundedLoss / kAllowedShare / static_cast<float>(parts);
-    const float unscale[2] = {__ldg(down.unscale + row), __ldg(down.unscale + row + kSecondRow)};
-    const uint32_t rounded[2] = {__ldg(down.rounded + row), __ldg(down.rounded + row + kSecondRow)};
+  __device__ int row_of(int at) const { return row_ + at % 2 * 2; }
+  __device__ int column_of(int at) const { return column_ + at / 2 * kSquareSide; }
+
+  /// Each value becomes `change(value, its row's term, its column's)`.
+  template <class Term, class Change>
+  __device__ __forceinline__ void update(const Term* down, const Term* across, Change change) {
 #pragma unroll
-    for (int square = 0; square < Squares; ++square) {
-      const int column = first_column + square * kSquareSide;
-      const Quad<float> unscales = load_constant(across.unscale + column);
-      const Quad<uint32_t> roundeds =
-          checks_loss ? load_constant(across.rounded + column) : Quad<uint32_t>{};
+    for (int at = 0; at < kQuads; ++at) {
+      const Quad<Term> terms = load_padded(across, column_of(at));
 #pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        const float* own = sums + square * kSquareSums + 2 * half;
-        Quad<float> quad{{own[0], own[1], own[4], own[5]}};
-        if (checks_loss) {
-#pragma unroll
-          for (int i = 0; i < kQuad; ++i) {
-            if (static_cast<float>(rounded[half] + roundeds.values[i]) * least >
-                fabsf(quad.values[i]))
-              quad.values[i] = NAN;
-          }
-        }
-#pragma unroll
-        for (int i = 0; i < kQuad; ++i) quad.values[i] *= unscale[half] * unscales.values[i];
-        visit(half, column, quad);
-      }
+      for (int i = 0; i < kQuad; ++i)
+        quads_[at].values[i] = change(quads_[at].values[i], down[row_of(at)], terms.values[i]);
     }
   }
 
-  template <class T>
-  __device__ static Quad<T> load_constant(const T* values) {
-    return from_bits<Quad<T>>(__ldg(reinterpret_cast<const uint4*>(values)));
-  }
-
-  template <int Squares>
-  __device__ __forceinline__ void keep(const SplitItem& item, int row, int first_column,
-                                       const float* sums) const {
-    double* kept = sums_of(item.tile_row, item.tile_column, item.part) + row * kTileRows;
-    for_each_quad<Squares>(item, row, first_column, sums, [&](int half, int column, auto quad) {
-      auto& place = *reinterpret_cast<Quad<double>*>(kept + half * kSecondRow * kTileRows + column);
-      Quad<double> total = is_first_span ? Quad<double>{} : place;
-#pragma unroll
-      for (int i = 0; i < kQuad; ++i) total.values[i] += quad.values[i];
-      place = total;
+  /// A sum is a doubt if what the split lost could matter beside it. Each part answers for its
+  /// share of that loss.
+  __device__ __forceinline__ void doubt_losses() {
+    constexpr float kAllowedShare = 0x1p-18F;
+    const float least = kRoundedLoss / kAllowedShare / static_cast<float>(product_.parts);
+    update(down_.rounded, across_.rounded, [&](float sum, uint32_t down, uint32_t across) {
+      return static_cast<float>(down + across) * least > fabsf(sum) ? NAN : sum;
     });
   }
 
-  template <Ending::Kind Form, int Squares>
-  __device__ __forceinline__ void write(const SplitItem& item, int row, int first_column,
-                                        const float* sums) const {
-    const Ender<Form, float> ender(ending);
-    const int64_t top = int64_t{item.tile_row} * kTileRows + row;
-    const int64_t left = int64_t{item.tile_column} * kTileRows;
+  __device__ __forceinline__ void keep() const {
+    double* kept = product_.sums_of(item_.tile_row, item_.tile_column, item_.part);
+#pragma unroll
+    for (int at = 0; at < kQuads * kQuad; ++at) {
+      double* place = kept + row_of(at / kQuad) * kTileRows + column_of(at / kQuad) + at % kQuad;
+      const double sum = quads_[at / kQuad].values[at % kQuad];
+      // No other thread adds to it, but this addition does not wait for memory.
+      product_.is_first_span ? void(*place = sum) : void(atomicAdd(place, sum));
+    }
+  }
+
+  template <Ending::Kind Form>
+  __device__ __forceinline__ void finish() {
+    const Ender<Form, float> ender(product_.ending);
+    update(down_.total, across_.total,
+           [&](float sum, float down, float across) { return ender(sum, down + across); });
+  }
+
+  __device__ __forceinline__ void write() const {
+    const Pairs& pairs = product_.pairs;
+    const int64_t top = int64_t{item_.tile_row} * kTileRows;
+    const int64_t left = int64_t{item_.tile_column} * kTileRows;
+    const auto rows = static_cast<int>(min(int64_t{kTileRows}, pairs.a.rows.count - top));
     const auto columns = static_cast<int>(min(int64_t{kTileRows}, pairs.b.rows.count - left));
     float* const corner = static_cast<float*>(pairs.entries) + top * pairs.stride + left;
-    const float* const down = a.terms[item.tile_row].total + row;
-    const float totals[2] = {__ldg(down), __ldg(down + kSecondRow)};
-    uint32_t doubts = 0;
-    for_each_quad<Squares>(item, row, first_column, sums, [&](int half, int column, auto quad) {
-      const Quad<float> across = load_constant(b.terms[item.tile_column].total + column);
-      float any = 0;
+    const auto line_of = [&](int at) { return corner + row_of(at) * pairs.stride; };
+    const auto is_inside = [&](int at, int i) {
+      return row_of(at) < rows && column_of(at) + i < columns;
+    };
+    if (pairs.stride % kQuad == 0 && has_whole_quads(corner, columns)) {
 #pragma unroll
-      for (int i = 0; i < kQuad; ++i) {
-        quad.values[i] = ender(quad.values[i], totals[half] + across.values[i]);
-        any += fabsf(quad.values[i]);
+      for (int at = 0; at < kQuads; ++at) {
+        if (is_inside(at, 0))
+          *reinterpret_cast<Quad<float>*>(line_of(at) + column_of(at)) = quads_[at];
       }
-      if (top + half * kSecondRow >= pairs.a.rows.count) return;
-      store_quad(corner + half * kSecondRow * pairs.stride, column, columns, quad);
-      if (!isnan(any)) return;
+    } else {
 #pragma unroll
-      for (int i = 0; i < kQuad; ++i) doubts += isnan(quad.values[i]) && column + i < columns;
-    });
-    if (doubts != 0 && pairs.doubts != nullptr)
-      atomicAdd(&pairs.doubts_in(item.tile_row, item.tile_column), doubts);
+      for (int at = 0; at < kQuads * kQuad; ++at) {
+        if (is_inside(at / kQuad, at % kQuad))
+          line_of(at / kQuad)[column_of(at / kQuad) + at % kQuad] =
+              quads_[at / kQuad].values[at % kQuad];
+      }
+    }
+
+    bool has_doubt = false;
+#pragma unroll
+    for (int at = 0; at < kQuads * kQuad; ++at)
+      has_doubt |= isnan(quads_[at / kQuad].values[at % kQuad]);
+    if (!has_doubt || pairs.doubts == nullptr) return;
+    uint32_t doubts = 0;
+#pragma unroll
+    for (int at = 0; at < kQuads * kQuad; ++at)
+      doubts += isnan(quads_[at / kQuad].values[at % kQuad]) && is_inside(at / kQuad, at % kQuad);
+    atomicAdd(&pairs.doubts_in(item_.tile_row, item_.tile_column), doubts);
   }
+
+  const SplitProduct& product_;
+  const SplitItem& item_;
+  const SplitTerms& down_;
+  const SplitTerms& across_;
+  int row_;
+  int column_;
+  Quad<float> quads_[kQuads];
 };
 
 }  // namespace nearmost::cuda

@@ -16,31 +16,45 @@ constexpr int kProducerRegisters = 40;
 constexpr int kConsumerRegisters = 232;
 constexpr int kSquares = kTileRows / kSquareSide;
 constexpr int kStages = 6;
+/// An item's terms are still read once its last stage is released, so they outnumber the stages.
+constexpr unsigned kTermsRing = 8;
 
 using Sums = float[kSquares * kSquareSums];
 
 struct alignas(128) Shared {
   SplitStage stages[kStages][2];
+  SplitTerms terms[kTermsRing][2];
   uint64_t filled[kStages];
   uint64_t emptied[kStages];
 };
 
+/// Calls `visit(item, terms)` for each of the block's items.
 template <class Visit>
-__device__ __forceinline__ void for_each_item(const SplitProduct& product, Visit visit) {
+__device__ __forceinline__ void for_each_item(const SplitProduct& product, Shared& shared,
+                                              Visit visit) {
+  unsigned done = 0;
   for (unsigned number = blockIdx.x; number < product.items(); number += gridDim.x) {
     const SplitItem item = product.item(number);
-    if (product.pairs.is_wanted(item.tile_row, item.tile_column)) visit(item);
+    if (product.pairs.is_wanted(item.tile_row, item.tile_column))
+      visit(item, shared.terms[done++ % kTermsRing]);
   }
 }
 
 __device__ void produce(const SplitProduct& product, Shared& shared) {
   const int bytes = sizeof(SplitStage) / (product.splitting == Splitting::both ? 1 : 2);
   ptx::Ring ring;
-  for_each_item(product, [&](const SplitItem& item) {
+  for_each_item(product, shared, [&](const SplitItem& item, const SplitTerms(&terms)[2]) {
     for (int stage = item.first_stage; stage < item.end_stage; ++stage, ring.advance(kStages)) {
       const uint32_t filled = ptx::shared_address(&shared.filled[ring.stage]);
       ptx::barrier_wait(ptx::shared_address(&shared.emptied[ring.stage]), ring.parity ^ 1U);
-      ptx::barrier_expect(filled, 2 * bytes);
+      const bool is_first = stage == item.first_stage;
+      ptx::barrier_expect(filled, 2 * bytes + (is_first ? sizeof terms : 0));
+      if (is_first) {
+        ptx::bulk_copy(ptx::shared_address(&terms[0]), product.a.terms + item.tile_row,
+                       sizeof(SplitTerms), filled);
+        ptx::bulk_copy(ptx::shared_address(&terms[1]), product.b.terms + item.tile_column,
+                       sizeof(SplitTerms), filled);
+      }
       ptx::bulk_copy(ptx::shared_address(&shared.stages[ring.stage][0]),
                      product.a.of(item.tile_row) + stage, bytes, filled);
       ptx::bulk_copy(ptx::shared_address(&shared.stages[ring.stage][1]),
@@ -75,10 +89,7 @@ __device__ __forceinline__ void consume(const SplitProduct& product, Shared& sha
       ptx::describe(&shared.stages[0][0].high[0][warp / kGroupWarps * kGroupWarps * kSquareSide]);
   const uint32_t b = ptx::describe(&shared.stages[0][1]);
   ptx::Ring ring;
-  for_each_item(product, [&](const SplitItem& item) {
-    const int at = threadIdx.x % kWarp * sizeof(SplitTerms) / kWarp;
-    ptx::prefetch(reinterpret_cast<const char*>(product.a.terms + item.tile_row) + at);
-    ptx::prefetch(reinterpret_cast<const char*>(product.b.terms + item.tile_column) + at);
+  for_each_item(product, shared, [&](const SplitItem& item, const SplitTerms(&terms)[2]) {
     Sums sums = {};
     Sums totals = {};
     for (int stage = item.first_stage; stage < item.end_stage; ++stage, ring.advance(kStages)) {
@@ -90,7 +101,8 @@ __device__ __forceinline__ void consume(const SplitProduct& product, Shared& sha
         ptx::barrier_arrive(ptx::shared_address(&shared.emptied[ring.stage]));
       if constexpr (Kind != Splitting::rough) fold(sums, totals);
     }
-    product.end<kSquares>(item, line, 0, Kind == Splitting::rough ? sums : totals);
+    SplitEnder<kSquares>(product, item, terms, line, 0)
+        .end(Kind == Splitting::rough ? sums : totals);
   });
 }
 

@@ -17,7 +17,7 @@ inline double centre_distance(const Assignment& assignment, int64_t problem, int
   return with_stored_type(rows.values.dtype, [&](auto element) {
     using T = decltype(element);
     return distance_between(assignment.formula, assignment.is_float64(),
-                            centres.values.row<CentreOf<T>>(centres.number(problem, centre)),
+                            centres.values.row<RealFor<T>>(centres.number(problem, centre)),
                             rows.values.row<T>(rows.number(problem, row)), rows.values.width, crew);
   });
 }

@@ -96,6 +96,7 @@ Translation Evaluator::run() {
   for (std::size_t i = 0; i + 1 < parameters.size(); ++i) {
     at_ = parameters[i];
     const Declarator parameter = read_declarator(read_type());
+    if (parameter.type == nullptr) parameters[i]->refuse("this type is unknown");
     scope_->names.emplace_back(parameter.name->text,
                                objects_.argument(parameter.type, static_cast<int>(place)));
     place += round_up(parameter.type->size, kArgumentAlignment);
