@@ -62,7 +62,9 @@ struct Traits {
   /// Up to this many centres, ruling them out by rounded euclidean distances beats the sieve.
   int64_t rough_centres = 0;
   int64_t few_bit_rows = 0;  ///< as `few_rows`, for the bit metrics
-  int64_t thin_rows = 0;     ///< up to this many on one side; see `suits_thin_tiles`
+  /// For up to this many neighbours, `scan` rules rows out by their own tile's nearest.
+  int64_t self_limited_neighbors = 0;
+  int64_t thin_rows = 0;  ///< up to this many on one side; see `suits_thin_tiles`
   /// Whether `measure_pairs` reads a transposed matrix in place, for doubts of float32 products.
   bool doubts_take_any_strides = false;
 

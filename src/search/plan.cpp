@@ -52,7 +52,7 @@ bool sieve_pays(const Problem& problem, const Traits& traits, bool must_encode) 
   const double measuring_all =
       rows * pair + std::min(rows, kListedPerNeighbor * needed) * kRankingCost;
   // Without the sieve, rounds merge long lists, each on one block however few the queries are.
-  const double merging = std::min(needed, rows / 16) * static_cast<double>(traits.round_cost) / 3;
+  const double merging = std::min(needed, rows / 16) * static_cast<double>(traits.round_cost);
   const double encoding = must_encode ? static_cast<double>(traits.encode_cost) * rows * pair : 0;
   const double set_up = static_cast<double>(traits.small_job) * (must_encode ? kEncodingSetUps : 1);
   return static_cast<double>(problem.queries) * (measuring_all - sieving) + merging >
@@ -96,7 +96,11 @@ Path choose_path(Path asked, const Problem& problem, const Traits& traits, bool 
   Problem repaid = problem;
   if (!must_encode) repaid.queries = kCountless;
   if (tree_pays(repaid, traits)) return Path::sieve;
-  return sieve_pays(problem, traits, must_encode) ? Path::sieve : Path::exhaustive;
+  if (!sieve_pays(problem, traits, must_encode)) return Path::exhaustive;
+  // The sieve lists all of its first tile, which costs more than that tile's float32 sums.
+  const bool is_one_tile =
+      problem.rows <= kTileRows && problem.needed() <= traits.self_limited_neighbors;
+  return is_one_tile ? Path::direct : Path::sieve;
 }
 
 Path path_without_sieve(const Problem& problem, const Traits& traits) {

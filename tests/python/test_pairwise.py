@@ -237,6 +237,31 @@ def test_matmul_over_random_shapes_types_and_strides(variant, data, rows, column
     assert_product(result, a, b)
 
 
+LOPSIDED = [(1, 300, 1100), (7, 129, 700), (33, 70, 900), (700, 129, 20), (130, 2100, 3)]
+
+
+@pytest.mark.parametrize("shape", [*LOPSIDED, (650, 40, 1028), (530, 600, 515)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_matmul_reads_a_devices_matrices_in_place(variant, shape, dtype, rng):
+    """A row of tiny values, and one that is not finite, are measured again where they are."""
+    a, b = (rng.standard_normal(size).astype(dtype) for size in (shape[:2], shape[1:]))
+    a[0, 1:] *= np.finfo(dtype).eps ** 2
+    b[0, :2] = 0
+    b[-1, -1] = np.inf
+    placed = (nm.asarray(each, device=variant) for each in (a, b))
+    result = nm.asarray(nm.matmul(*placed, device=variant), device="cpu")
+    assert_product(np.asarray(result)[:, :-1], a, b[:, :-1])
+    assert not np.isfinite(np.asarray(result)[:, -1]).any()
+
+
+@pytest.mark.parametrize("shape", LOPSIDED[1:])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "chebyshev", "jaccard", "minkowski"])
+def test_few_rows_on_either_side(device, shape, metric, rng):
+    a, b = (rng.random((count, shape[1]), np.float32) for count in shape[::2])
+    b[-1] = a[-1]
+    assert_matrix(pairwise(a, b, metric, device), a, b, metric)
+
+
 @pytest.mark.large
 def test_products_of_very_wide_rows(device, rng):
     rows = rng.standard_normal((250_001, 100), np.float32) + 1

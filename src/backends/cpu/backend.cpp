@@ -59,7 +59,8 @@ class CpuBackend final : public Backend {
         .widest_tree = kWidestTree,
         .widest_unpadded = target_.widest_narrow(),
         .rough_centres = 16,
-        .few_bit_rows = 4};
+        .few_bit_rows = 4,
+        .self_limited_neighbors = 16};
   }
 
   Rates rates() const override {

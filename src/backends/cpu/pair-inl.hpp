@@ -65,17 +65,19 @@ HWY_INLINE Sums count_bits_by_word(Metric metric, const uint8_t* a, const uint8_
   const bool is_ratio = metric == Metric::bit_jaccard;
   int64_t differing = 0;
   int64_t either = 0;
-  const auto take = [&](int64_t at, auto word) HWY_ATTR {
+  const auto take = [&](int64_t at, auto word, unsigned skipped_bits) HWY_ATTR {
     auto other = word;
     std::memcpy(&word, a + at, sizeof word);
     std::memcpy(&other, b + at, sizeof word);
-    differing += __builtin_popcountll(word ^ other);
-    if (is_ratio) either += __builtin_popcountll(word | other);
+    differing += __builtin_popcountll((word ^ other) >> skipped_bits);
+    if (is_ratio) either += __builtin_popcountll((word | other) >> skipped_bits);
   };
   constexpr int64_t kWordBytes = sizeof(uint64_t);
   int64_t at = 0;
-  for (; at + kWordBytes <= bytes; at += kWordBytes) take(at, uint64_t{});
-  for (; at < bytes; ++at) take(at, uint8_t{});
+#pragma GCC unroll 4
+  for (; at + kWordBytes <= bytes; at += kWordBytes) take(at, uint64_t{}, 0);
+  if (at > 0 && at < bytes) take(bytes - kWordBytes, uint64_t{}, 8 * (at + kWordBytes - bytes));
+  for (int64_t byte = 0; at == 0 && byte < bytes; ++byte) take(byte, uint8_t{}, 0);
   return {static_cast<double>(differing), static_cast<double>(either)};
 }
 

@@ -188,6 +188,12 @@ class Task {
   }
 
   void run() {
+    if constexpr (std::is_floating_point_v<Value>) {
+      const Matrix& b = pairs_.b.rows;
+      if (area_.rows == 1 && method_.step == Step::product && method_.is_plain() && b.stride == 1 &&
+          b.dtype == dtype_of<Value>() && width_ <= kWidestFloat32)
+        return add_columns();
+    }
     for (int64_t first = 0; first < width_; first += kSlabColumns) {
       const int64_t columns = std::min(kSlabColumns, width_ - first);
       b_.pack(area_.column, area_.columns, first, columns, packed_.get());
@@ -199,6 +205,31 @@ class Task {
   }
 
  private:
+  /// One row against a transposed matrix, which is then read in place.
+  void add_columns() {
+    constexpr int64_t kAhead = 4;  // columns, each of which is in another page
+    const Matrix& b = pairs_.b.rows;
+    const int64_t count = area_.columns;
+    auto* HWY_RESTRICT totals = reinterpret_cast<Value*>(&sums_[0]);
+    auto* HWY_RESTRICT sums = reinterpret_cast<Value*>(&sums_[panels_]);
+    std::fill_n(totals, count, 0);
+    Value room[kSlabColumns];
+    for (int64_t first = 0; first < width_; first += chain_) {
+      const int64_t columns = std::min(chain_, width_ - first);
+      const Value* factors = a_.row_part(area_.row, first, columns, room);
+      std::fill_n(sums, count, 0);
+      for (int64_t i = 0; i < columns; ++i) {
+        const Value* HWY_RESTRICT values =
+            b.row<Value>(area_.column) + (first + i) * b.column_stride;
+        for (int64_t j = 0; first + i + kAhead < width_ && j < count; j += 64 / sizeof(Value))
+          __builtin_prefetch(values + kAhead * b.column_stride + j);
+        for (int64_t j = 0; j < count; ++j) sums[j] += factors[i] * values[j];
+      }
+      for (int64_t j = 0; j < count; ++j) totals[j] += sums[j];
+    }
+    end_strip(0, 1, 0);
+  }
+
   void run_strip(int64_t row, int64_t first, int64_t columns) {
     const int64_t rows = std::min<int64_t>(kStripRows, area_.rows - row);
     alignas(64) Value room[kStripRows][kSlabColumns];
@@ -220,7 +251,10 @@ class Task {
       sum_(strip, packed_.get() + panel * columns, columns, chain_, static_cast<Value>(method_.p),
            first > 0 ? earlier : nullptr, is_last ? &sums_[panel] : earlier, is_last ? panels_ : 1);
     }
-    if (!is_last || first_wanted >= area_.columns) return;
+    if (is_last && first_wanted < area_.columns) end_strip(row, rows, first_wanted);
+  }
+
+  void end_strip(int64_t row, int64_t rows, int64_t first_wanted) {
     method_.ending.with_kind([&](auto form) HWY_ATTR {
       const Ender<form.value, Real> ender(method_.ending);
       for (int64_t i = 0; i < rows; ++i) {
@@ -263,8 +297,8 @@ class Task {
 
 void run_task(const Pairs& pairs, const Method& method, const Rectangle& area, int64_t chain) {
   // Past this width, the chain over the slabs would be too long for float32.
-  constexpr int64_t kWidestFloat32 = 32 * kSlabColumns;
-  with_step(method.step, method.float64_sums || pairs.a.rows.width > kWidestFloat32,
+  constexpr int64_t kWidestInSlabs = 32 * kSlabColumns;
+  with_step(method.step, method.float64_sums || pairs.a.rows.width > kWidestInSlabs,
             [&](auto kind, auto value) {
               using Value = decltype(value);
               Task<Value>(pairs, method, area, chain, &sum_slab<kind.value, Value>).run();

@@ -16,17 +16,13 @@ constexpr int64_t kMostBlockQueries = 384;
 // Above every product, and small enough to take any bias without overflow.
 constexpr float kProductBound = 0x1p30F;
 
-// Until a query has met this many rows for each neighbour, its hits are so frequent that threads
-// would fight over its list. Each thread then gets queries of its own, but at least a few.
-constexpr int64_t kCrowdedRows = 4000;
-constexpr int64_t kFewestBlockQueries = 16;
 // A run of tiles is long enough to repay fetching its block, and short enough to share out.
 constexpr double kLongestRunNanoseconds = 1e6;
 constexpr int64_t kRunsPerThread = 8;
 
 class Sieve {
  public:
-  Sieve(const SegmentView& segment, const Batch& batch, TileRange tiles, const Int8Kernel& kernel)
+  Sieve(const SegmentView& segment, const Batch& batch, const Int8Kernel& kernel)
       : segment_(segment),
         batch_(batch),
         kernel_(kernel),
@@ -37,9 +33,7 @@ class Sieve {
         biases_(bases_.size()) {
     const int64_t queries = batch.queries.count;
     const int64_t largest = std::clamp<int64_t>(kBlockBytes / code_bytes_, 1, kMostBlockQueries);
-    const bool is_crowded = tiles.first * kTileRows < kCrowdedRows * batch.needed();
-    const int64_t apart = std::min<int64_t>(thread_count(), queries / kFewestBlockQueries);
-    const int64_t blocks = std::max(divide_up(queries, largest), is_crowded ? apart : 1);
+    const int64_t blocks = divide_up(queries, largest);
     block_ = round_up(divide_up(queries, blocks), kernel.query_padding);
   }
 
@@ -126,7 +120,7 @@ class Sieve {
 /// An item is a block against a run of tiles. Blocks vary fastest, so threads share the rows that
 /// they read and seldom the lists that they write.
 void CpuQueue::sieve(const SegmentView& segment, const Batch& batch, TileRange tiles) {
-  Sieve sieve(segment, batch, tiles, target_.int8_for(segment.rows.width));
+  Sieve sieve(segment, batch, target_.int8_for(segment.rows.width));
   parallel(batch.queries.count, 15,
            [&](int64_t begin, int64_t end) { sieve.set_gates(begin, end); });
   const int64_t blocks = sieve.blocks();

@@ -31,9 +31,10 @@ __global__ void __launch_bounds__(kThreads)
 
 /// A row with more rivals than this is left undecided: float32 tiles are then the quicker.
 constexpr int kMostRivals = 192;
-/// So are all of a block's, if on average one centre in this many is a rival, and more than usual.
-constexpr int kCentresPerRival = 10;
-constexpr int64_t kUsualRivals = 24;
+/// So are all of a block's if their rivals take longer than those tiles, which cost as much as
+/// measuring one centre in this many, and this many columns more.
+constexpr int kCentresPerRival = 8;
+constexpr int kSearchColumns = 14000;
 constexpr int kPairRoom = 512;
 
 /// The pairs that a block is to measure.
@@ -98,7 +99,8 @@ __global__ void __launch_bounds__(kThreads, 7) settle_leads(const __grid_constan
     }
   }
 
-  const auto most_rivals = max(assignment.centres.count / kCentresPerRival, kUsualRivals);
+  const int64_t most_rivals = assignment.centres.count / kCentresPerRival +
+                              kSearchColumns / static_cast<int>(rows.values.width);
   if (Crew(kThreads).sum(rivals) > kThreads * most_rivals && rivals > 0) {
     rivals = 0;
     assignment.leave_undecided(problem, row, AddTo());

@@ -51,6 +51,7 @@ class CudaBackend final : public Backend {
             .walkers = gpu_.multiprocessors * 32,
             .most_breadth = 8,
             .walk_rate = 7e8,
+            .self_limited_neighbors = 16,
             .thin_rows = kThinRows,
             .doubts_take_any_strides = true};
   }

@@ -69,9 +69,11 @@ void CudaQueue::measure(const SegmentView& segment, const Batch& batch, RowChoic
   constexpr int64_t kChosenPerNeighbor = 32;
   const int64_t usual = rows.chosen ? batch.needed() : rows.count;
   const int64_t most = rows.chosen ? kChosenPerNeighbor * usual : usual;
-  // Narrow queries stay in the cache even if each warp has its own.
+  // A warp to a query starts fewer blocks and ends more raggedly. Narrow queries stay in the cache.
   constexpr int64_t kWidestForWarp = 256;
-  const bool suits_warp = segment.rows.width <= kWidestForWarp && rows.chosen;
+  constexpr int64_t kManyQueries = 16384;
+  const bool suits_warp =
+      segment.rows.width <= kWidestForWarp && rows.chosen && batch.queries.count > kManyQueries;
   const int threads = threads_per_item(batch.queries.count,
                                        suits_warp ? usual / 4 : usual * kTeamLanes, kMostThreads);
   const int64_t shares =

@@ -119,7 +119,8 @@ __global__ void __launch_bounds__(kThreads, Kind == Splitting::rough ? 2 : 1)
 #pragma unroll
   for (int i = 0; i < kDown; ++i) {
     SplitEnder<kAcross>(product, item, terms, first_line() + i * kSquareSide, first_column())
-        .end((Kind == Splitting::rough ? sums : totals) + i * kAcross * kSquareSums);
+        .end((Kind == Splitting::rough ? sums : totals) + i * kAcross * kSquareSums,
+             [](auto...) { return false; });
   }
 }
 

@@ -85,7 +85,10 @@ class SplitEnder {
         row_(row_in_line(line + threadIdx.x % kWarp / 4)),
         column_(column + threadIdx.x % 4 * kQuad) {}
 
-  __device__ __forceinline__ void end(const float* sums) {
+  /// `store(corner, rows, columns)` may write the tile's entries, which are whole quads, by way of
+  /// `for_each_quad`. It says whether it did.
+  template <class Store>
+  __device__ __forceinline__ void end(const float* sums, Store store) {
 #pragma unroll
     for (int at = 0; at < kQuads; ++at) {
       const float* own = sums + at / 2 * kSquareSums + at % 2 * 2;
@@ -97,7 +100,14 @@ class SplitEnder {
     if (product_.part_sums != nullptr) return keep();
     product_.ending.kind == Ending::Kind::root ? finish<Ending::Kind::root>()
                                                : finish<Ending::Kind::linear>();
-    write();
+    write(store);
+  }
+
+  /// Calls `visit(row, column, quad)`.
+  template <class Visit>
+  __device__ __forceinline__ void for_each_quad(Visit visit) const {
+#pragma unroll
+    for (int at = 0; at < kQuads; ++at) visit(row_of(at), column_of(at), quads_[at]);
   }
 
  private:
@@ -146,7 +156,8 @@ class SplitEnder {
            [&](float sum, float down, float across) { return ender(sum, down + across); });
   }
 
-  __device__ __forceinline__ void write() const {
+  template <class Store>
+  __device__ __forceinline__ void write(Store store) const {
     const Pairs& pairs = product_.pairs;
     const int64_t top = int64_t{item_.tile_row} * kTileRows;
     const int64_t left = int64_t{item_.tile_column} * kTileRows;
@@ -158,10 +169,11 @@ class SplitEnder {
       return row_of(at) < rows && column_of(at) + i < columns;
     };
     if (pairs.stride % kQuad == 0 && has_whole_quads(corner, columns)) {
-#pragma unroll
-      for (int at = 0; at < kQuads; ++at) {
-        if (is_inside(at, 0))
-          *reinterpret_cast<Quad<float>*>(line_of(at) + column_of(at)) = quads_[at];
+      if (!store(corner, rows, columns)) {
+        for_each_quad([&](int row, int column, const Quad<float>& quad) {
+          if (row < rows && column < columns)
+            *reinterpret_cast<Quad<float>*>(corner + row * pairs.stride + column) = quad;
+        });
       }
     } else {
 #pragma unroll

@@ -1,5 +1,6 @@
 // OpenCL devices: finding and describing them, and their buffers and queue.
 #include <bit>
+#include <cstdlib>
 
 #include "backends/opencl/language.hpp"
 #include "backends/opencl/user_kernel.hpp"
@@ -36,8 +37,22 @@ ByteProducts byte_products_of(const cl::Device& device) {
   return route_of(device) == "rocm" ? ByteProducts::amd : ByteProducts::unpacked;
 }
 
-/// Under a condition, PoCL sends all threads the first one's way after their last barrier.
-bool needs_rejoining(const cl::Device& /*device*/) { return std::getenv("NM_REJOIN") != nullptr; }
+/// 0 for another driver.
+int pocl_version_of(const cl::Device& device) {
+  const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
+  return platform.getInfo<CL_PLATFORM_NAME>() == "Portable Computing Language"
+             ? std::stoi(device.getInfo<CL_DRIVER_VERSION>())
+             : 0;
+}
+
+/// PoCL's usual way of running a group miscompiles barriers under conditions, or crashes on them.
+/// From this version on it has another, and before it one more barrier avoids the fault.
+constexpr int kFirstPoclWithContinuations = 4;
+
+bool needs_rejoining(const cl::Device& device) {
+  const int version = pocl_version_of(device);
+  return version > 0 && version < kFirstPoclWithContinuations;
+}
 
 Hardware describe(const cl::Device& device) {
   // A tile reaches about this share of a GPU's multiply-adds.
@@ -115,6 +130,8 @@ class OpenClDriver final : public portable::Driver {
 
   void start() override {
     checked([&] {
+      if (pocl_version_of(session_.device) >= kFirstPoclWithContinuations)
+        setenv("POCL_WORK_GROUP_METHOD", "cbs", 0);
       session_.context = cl::Context(session_.device);
       session_.queue =
           cl::CommandQueue(session_.context, session_.device, CL_QUEUE_PROFILING_ENABLE);

@@ -11,6 +11,7 @@ enum class ByteProducts : uint8_t { unpacked, khronos, nvidia, amd };
 /// A program's kernel is `run`. It takes its words as one structure, and then its buffers.
 class OpenClC final : public translator::Language {
  public:
+  /// If it `needs_rejoining`, threads that branch after their last barrier meet at one more.
   OpenClC(bool has_float64, ByteProducts byte_products, bool needs_rejoining);
 
   bool has_strict_floats() const override { return true; }
