@@ -109,6 +109,8 @@ struct Rectangle {
 
 /// A back end may take this much scratch for each side of a block, for a float32-sized copy.
 inline constexpr int64_t kSideBytes = int64_t{80} << 20;
+/// Rows too wide for a side this long to fit that are taken a span of columns at a time.
+inline constexpr int64_t kShortestSide = 1024;
 
 /// Entry (i, j) is of row i of `a` and row j of `b`. Tiles have kTileRows rows and columns.
 struct Pairs {
@@ -122,7 +124,14 @@ struct Pairs {
   uint32_t* doubts = nullptr;  ///< by tile; may be null
   /// A tile with more doubts than this is computed again as a tile, and the others pair by pair.
   uint32_t most_doubts = ~0U;
+  /// Of the matrix that this is a block of. The order of a sum depends on these and not on the
+  /// block's shape, so that its bits do not change with the threads or the memory.
+  int64_t all_rows = a.rows.count;
+  int64_t all_columns = b.rows.count;
 
+  NEARMOST_SHARED int64_t all_tiles() const {
+    return divide_up(all_rows, kTileRows) * divide_up(all_columns, kTileRows);
+  }
   NEARMOST_SHARED int64_t tile_rows() const { return divide_up(a.rows.count, kTileRows); }
   NEARMOST_SHARED int64_t tile_columns() const { return divide_up(b.rows.count, kTileRows); }
 

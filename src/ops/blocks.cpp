@@ -13,8 +13,6 @@ namespace {
 
 // Measuring this many of a tile's pairs takes about as long as the whole tile does.
 constexpr uint32_t kMostDoubts = 1024;
-// Rows too wide for a side this long to fit kSideBytes are taken a span of columns at a time.
-constexpr int64_t kShortestSide = 1024;
 constexpr int64_t kSentBytes = int64_t{64} << 20;
 // Larger blocks have fewer ragged ends, and take longer to stop.
 constexpr int64_t kMostEntries = int64_t{1} << 30;
@@ -36,7 +34,7 @@ BlockShape block_shape(const Call& call, const DistanceMatrix& matrix, int64_t m
   const int64_t rows = matrix.a.rows.count;
   const int64_t line_bytes = 4 * round_up(matrix.a.rows.width + 1, kColumnPadding);
   const int64_t affordable = call.backend().pool().scratch_bytes(INT64_MAX) / 2 / line_bytes;
-  const bool is_thin = std::min(rows, matrix.b.rows.count) <= call.traits().thin_rows &&
+  const bool is_thin = std::min(matrix.all_rows, matrix.all_columns) <= call.traits().thin_rows &&
                        matrix.route.tiles &&
                        suits_thin_tiles(matrix.a.rows, matrix.b.rows, *matrix.route.tiles);
   const int64_t side = is_thin ? most_entries
@@ -140,6 +138,8 @@ void fill_matrix(Call& call, const DistanceMatrix& matrix, Output& output) {
                             std::min(shape.columns, columns - column)};
       Pairs pairs{matrix.a.slice(row, place.rows), matrix.b.slice(column, place.columns),
                   room.get(), place.columns, dtype == DType::float64};
+      pairs.all_rows = matrix.all_rows;
+      pairs.all_columns = matrix.all_columns;
       if (matrix.is_symmetric) pairs.diagonal = place.row - place.column;
       if (!room) {
         pairs.entries =

@@ -17,6 +17,7 @@ struct DistanceMatrix {
   Route route;
   int64_t first_row = 0;
   int64_t first_column = 0;
+  int64_t all_rows = a.rows.count;
   int64_t all_columns = b.rows.count;
 };
 

@@ -35,7 +35,10 @@ Array matmul(const ArrayView& a, const ArrayView& b, const MatmulOptions& option
         };
         // Transposing a large matrix for the sake of a few rows would cost more than a tile wastes.
         const Input& longer = a_input.matrix.count > b_input.matrix.count ? a_input : b_input;
-        const bool is_transposed = !longer.has_plain_rows() && is_read_in_place(longer) &&
+        // But a GPU does not share out a float64 tile's columns, so few, long rows would idle it.
+        const bool idles = dtype == DType::float64 && call.backend().memory() != Memory::host() &&
+                           longer.matrix.count < longer.matrix.width;
+        const bool is_transposed = !longer.has_plain_rows() && is_read_in_place(longer) && !idles &&
                                    terms_of(a_input.matrix, b_input.matrix) > kTinyJob;
         const bool has_tiles =
             is_transposed || wants_tiles(call, Metric::dot, a_input.matrix, b_input.matrix);

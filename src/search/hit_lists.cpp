@@ -26,7 +26,26 @@ void move_hits(Call& call, const Hits& from, const Hits& to, DType dtype,
   call.queue().move_hits({from, to, dtype == DType::float64, on_device.get(), std::ssize(runs)});
 }
 
+Buffer scratch(const Call& call, int64_t bytes) {
+  return call.queue().allocate(bytes, Use::scratch);
+}
+
+/// On the host the pieces are as large as the result, which no memory limit applies to.
+Buffer room_for_piece(const Call& call, int64_t bytes) {
+  if (call.backend().memory() != Memory::host() || !call.backend().pool().limit())
+    return scratch(call, bytes);
+  return std::make_shared_for_overwrite<int64_t[]>(divide_up(bytes, sizeof(int64_t)));
+}
+
+OwnedHits hits_in(auto room, const Call& call, int64_t count, DType dtype) {
+  return {room(call, count * size_of(dtype)), room(call, count * int64_t{sizeof(int64_t)})};
+}
+
 }  // namespace
+
+OwnedHits scratch_hits(const Call& call, int64_t count, DType dtype) {
+  return hits_in(scratch, call, count, dtype);
+}
 
 HitLists::HitLists(Call& call, DType dtype, Memory memory)
     : call_(call), host_(call, backend_of(Memory::host())), dtype_(dtype), memory_(memory) {}
@@ -35,8 +54,8 @@ void HitLists::add(const Hits& hits, std::vector<QueryHits> queries) {
   int64_t count = 0;
   for (const QueryHits& each : queries) count += each.count;
   if (count == 0) return;
-  Piece& piece = pieces_.emplace_back(
-      Piece{{call_, count, dtype_}, count, call_.backend().memory(), std::move(queries)});
+  Piece& piece = pieces_.emplace_back(Piece{hits_in(room_for_piece, call_, count, dtype_), count,
+                                            call_.backend().memory(), std::move(queries)});
   int64_t end = 0;
   move_hits(call_, hits, piece.hits.view(), dtype_, piece.queries,
             [&](const QueryHits& each) { return std::exchange(end, end + each.count); });
@@ -50,7 +69,7 @@ void HitLists::add(const Hits& hits, std::vector<QueryHits> queries) {
 
 void HitLists::bring(Piece& piece, Call& to) {
   if (piece.memory == to.backend().memory()) return;
-  OwnedHits there(to, piece.count, dtype_);
+  OwnedHits there = hits_in(room_for_piece, to, piece.count, dtype_);
   move_bytes(call_, call_.queue(), there.distances.get(), piece.hits.distances.get(),
              piece.count * size_of(dtype_));
   move_bytes(call_, call_.queue(), there.ids.get(), piece.hits.ids.get(),

@@ -10,15 +10,13 @@ namespace nearmost {
 
 /// Room for hits on a call's device.
 struct OwnedHits {
-  OwnedHits(const Call& call, int64_t count, DType dtype)
-      : distances(call.queue().allocate(count * size_of(dtype), Use::scratch)),
-        ids(call.allocate<int64_t>(count, Use::scratch)) {}
-
-  Hits view() const { return {distances.get(), ids.get()}; }
+  Hits view() const { return {distances.get(), static_cast<int64_t*>(ids.get())}; }
 
   Buffer distances;
-  std::shared_ptr<int64_t> ids;
+  Buffer ids;
 };
+
+OwnedHits scratch_hits(const Call& call, int64_t count, DType dtype);
 
 /// A query's hits, somewhere in an array.
 struct QueryHits {

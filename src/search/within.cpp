@@ -5,10 +5,9 @@
 #include "search/within.hpp"
 
 #include <algorithm>
-#include <iomanip>
+#include <format>
 
 #include "core/element.hpp"
-#include "core/message.hpp"
 #include "nearmost/error.hpp"
 #include "runtime/devices.hpp"
 #include "search/hit_lists.hpp"
@@ -89,7 +88,7 @@ class Collector {
     std::vector<int64_t> counts;
     counts.reserve(sample.size());
     for (const int64_t query : sample) counts.push_back(counts_[query]);
-    std::sort(counts.begin(), counts.end());
+    std::ranges::sort(counts);
     Usual usual{0, counts[counts.size() * 7 / 8 - 1]};
     for (const int64_t count : counts)
       usual.mean +=
@@ -105,10 +104,10 @@ class Collector {
     if (free_bytes_ == 0)
       free_bytes_ = static_cast<double>(backend_of(Memory::host()).info().free_memory);
     if (bytes <= free_bytes_) return;
-    throw ValueError(message(
-        "radius is ", radius_, std::fixed, std::setprecision(0), ", within which are about ",
-        results, " rows or more", std::setprecision(1), "; they take ", bytes / 1e9, " GB, and ",
-        free_bytes_ / 1e9, " GB is free; pass a smaller radius, a limit or fewer queries"));
+    throw ValueError(std::format(
+        "radius is {:g}, within which are about {:.0f} rows or more; they take {:.1f} GB, and "
+        "{:.1f} GB is free; pass a smaller radius, a limit or fewer queries",
+        radius_, results, bytes / 1e9, free_bytes_ / 1e9));
   }
 
   /// Returns the queries that need more places.
@@ -132,9 +131,9 @@ class Collector {
     for (int64_t line = 0; line < count; ++line) lines[queries[line] - queries.front()] = line;
     call_.queue().copy(lines_.get() + queries.front(), lines.data(),
                        std::ssize(lines) * int64_t{sizeof(int64_t)});
-    const OwnedHits hits(call_, count * k, dtype_of<Distance>());
+    const OwnedHits hits = scratch_hits(call_, count * k, dtype_of<Distance>());
     search_.report = {.distances = hits.distances.get(),
-                      .ids = hits.ids.get(),
+                      .ids = hits.view().ids,
                       .stride = k,
                       .columns = k,
                       .lines = lines_.get()};

@@ -271,6 +271,34 @@ def test_pairwise(device, limited, data, shape, metric):
     np.testing.assert_array_equal(result, nm.pairwise(a, b, metric=metric, device=device))
 
 
+@pytest.mark.parametrize("shape", [(129, 3000, 64), (513, 1025, 100), (200, 600, 1500)])
+def test_a_product_has_the_same_bits_in_any_blocks(native, shape, rng):
+    """Some blocks have one row, or few tiles, where the whole has more."""
+    a, b = (rng.standard_normal((count, shape[2]), np.float32) for count in shape[:2])
+    calls = [
+        lambda: nm.pairwise(a, b, metric="dot", device=native),
+        lambda: nm.matmul(a, np.ascontiguousarray(b.T), device=native),
+    ]
+    memory = nm.device(native).memory
+    for call in calls:
+        with nm.using(threads=1):
+            expected = call()
+        np.testing.assert_array_equal(call(), expected)
+        gc.collect()
+        memory.limit = memory.stats().in_use + a.nbytes + 2 * b.nbytes + (4 << 20)
+        try:
+            np.testing.assert_array_equal(call(), expected)
+        finally:
+            memory.limit = None
+
+
+def test_a_result_within_a_radius_may_be_larger_than_the_limit(device, limited, data):
+    rows = data[:3000, :8]
+    with limited():
+        found = nm.ExactIndex(rows, device=device).within(rows[:200], np.inf)
+    assert len(found.ids) == 200 * len(rows)
+
+
 def test_pairwise_starts_again_if_a_late_row_needs_wider_sums(device, limited, data):
     rows = data.copy()
     rows[-1] *= 1e25

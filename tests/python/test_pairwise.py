@@ -249,9 +249,9 @@ def test_matmul_reads_a_devices_matrices_in_place(variant, shape, dtype, rng):
     b[0, :2] = 0
     b[-1, -1] = np.inf
     placed = (nm.asarray(each, device=variant) for each in (a, b))
-    result = nm.asarray(nm.matmul(*placed, device=variant), device="cpu")
-    assert_product(np.asarray(result)[:, :-1], a, b[:, :-1])
-    assert not np.isfinite(np.asarray(result)[:, -1]).any()
+    result = nm.matmul(*placed, device=variant).numpy()
+    assert_product(result[:, :-1], a, b[:, :-1])
+    assert not np.isfinite(result[:, -1]).any()
 
 
 @pytest.mark.parametrize("shape", LOPSIDED[1:])
@@ -259,7 +259,8 @@ def test_matmul_reads_a_devices_matrices_in_place(variant, shape, dtype, rng):
 def test_few_rows_on_either_side(device, shape, metric, rng):
     a, b = (rng.random((count, shape[1]), np.float32) for count in shape[::2])
     b[-1] = a[-1]
-    assert_matrix(pairwise(a, b, metric, device), a, b, metric)
+    options = options_for(metric)
+    assert_distances(nm.pairwise(a, b, device=device, **options), a, b, **options)
 
 
 @pytest.mark.large
@@ -294,3 +295,11 @@ def test_mixed_products_are_near(device, rng):
     a, b = rng.standard_normal((2, 200, 200), np.float32) * 1e6
     error = nm.matmul(a, b, precision="mixed", device=device) - a.astype(float) @ b
     assert (np.abs(error) < 1e-3 * (np.abs(a) @ np.abs(b))).all()
+
+
+def test_a_subnormal_half_does_not_hide_small_terms(device):
+    a, b = np.zeros((2, 600, 16), np.float16)
+    a[:, 0], a[:, 1:] = 2.0**-24, 0.9 * 2.0**-12
+    b[:, 0], b[:, 1:] = 2.0**15, 2.0**-12
+    a[::2, -1], b[:, -1] = 2.0**15, 0
+    assert_product(nm.matmul(a, b.T, device=device), a, b.T)

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "backends/cpu/memory.hpp"
 #include "backends/cpu/queue.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -70,7 +71,7 @@ class SideLoader {
 
   /// Transposes `rows` rows into panels of `count` lines each. Spare places get zeros.
   void pack(int64_t first_row, int64_t rows, int64_t first, int64_t count,
-            typename RegisterTile<Value>::Line* panels) const {
+            RegisterTile<Value>::Line* panels) const {
     constexpr int64_t kPanelRows = RegisterTile<Value>::kPanelRows;
     if (rows % kPanelRows != 0)
       std::memset(panels + rows / kPanelRows * count, 0, count * sizeof *panels);
@@ -129,7 +130,7 @@ HWY_INLINE uint32_t end_sums(const Ender<Form, Real> ender, const Value* sums, R
 }
 
 /// Writes `earlier`, unless that is null, plus the sums over a slab's columns.
-template <Step Kind, class Value, class Line = typename RegisterTile<Value>::Line>
+template <Step Kind, class Value, class Line = RegisterTile<Value>::Line>
 HWY_NOINLINE void sum_slab(const Value* const (&strip)[RegisterTile<Value>::kStripRows],
                            const Line* panel, int64_t columns, int64_t chain, Value p,
                            const Line* earlier, Line* out, int64_t out_stride) {
@@ -160,7 +161,7 @@ HWY_NOINLINE void sum_slab(const Value* const (&strip)[RegisterTile<Value>::kStr
 template <class Value>
 class Task {
   using Registers = RegisterTile<Value>;
-  using Line = typename Registers::Line;
+  using Line = Registers::Line;
   using Real = RealFor<Value>;
   static constexpr int kStripRows = Registers::kStripRows;
   static constexpr int64_t kPanelRows = Registers::kPanelRows;
@@ -190,8 +191,8 @@ class Task {
   void run() {
     if constexpr (std::is_floating_point_v<Value>) {
       const Matrix& b = pairs_.b.rows;
-      if (area_.rows == 1 && method_.step == Step::product && method_.is_plain() && b.stride == 1 &&
-          b.dtype == dtype_of<Value>() && width_ <= kWidestFloat32)
+      if (pairs_.all_rows == 1 && method_.step == Step::product && method_.is_plain() &&
+          b.stride == 1 && b.dtype == dtype_of<Value>() && width_ <= kWidestFloat32)
         return add_columns();
     }
     for (int64_t first = 0; first < width_; first += kSlabColumns) {
@@ -330,14 +331,12 @@ class Spans {
         count_(divide_up(pairs.a.rows.width, length_)) {}
 
   int64_t count() const { return count_; }
-  int64_t sums() const { return count_ * entries_; }
+  int64_t entries() const { return entries_; }
   double terms() const { return static_cast<double>(length_ * entries_); }
 
   bool pay() const {
-    constexpr int64_t kMostSums = int64_t{1} << 23;
     constexpr int64_t kMostTiles = 4;
-    return method_.step != Step::bits && count_ > 1 && sums() <= kMostSums &&
-           pairs_.tile_rows() * pairs_.tile_columns() <= kMostTiles;
+    return method_.step != Step::bits && count_ > 1 && pairs_.all_tiles() <= kMostTiles;
   }
 
   template <class Kernel>
@@ -347,20 +346,28 @@ class Spans {
     Method method = method_;
     if (method.centre != nullptr) method.centre += first;
     method.ending = {};
-    kernel(Pairs{{pairs_.a.rows.slice_columns(first, columns), pairs_.a.terms},
-                 {pairs_.b.rows.slice_columns(first, columns), pairs_.b.terms},
-                 sums + span * entries_,
-                 pairs_.b.rows.count,
-                 true},
-           method, Rectangle{0, 0, pairs_.a.rows.count, pairs_.b.rows.count}, chain_for(method_));
+    const Pairs part{.a = {pairs_.a.rows.slice_columns(first, columns), pairs_.a.terms},
+                     .b = {pairs_.b.rows.slice_columns(first, columns), pairs_.b.terms},
+                     .entries = sums,
+                     .stride = pairs_.b.rows.count,
+                     .float64_entries = true,
+                     .all_rows = pairs_.all_rows,
+                     .all_columns = pairs_.all_columns};
+    kernel(part, method, Rectangle{0, 0, pairs_.a.rows.count, pairs_.b.rows.count},
+           chain_for(method_));
   }
 
-  void end(double* sums) const {
-    for (int64_t span = 1; span < count_; ++span) {
-      std::transform(sums, sums + entries_, sums + span * entries_, sums, [&](double a, double b) {
-        return method_.step == Step::largest ? std::max(a, b) : a + b;
-      });
+  /// Joins the sums of some spans, in order, to those of the spans before.
+  void join(const double* sums, int64_t spans, double* totals) const {
+    for (int64_t span = 0; span < spans; ++span) {
+      std::transform(totals, totals + entries_, sums + span * entries_, totals,
+                     [&](double a, double b) {
+                       return method_.step == Step::largest ? std::max(a, b) : a + b;
+                     });
     }
+  }
+
+  void end(const double* sums) const {
     method_.ending.with_kind([&](auto form) {
       const Ender<form.value, double> ender(method_.ending);
       for (int64_t i = 0; i < pairs_.a.rows.count; ++i) {
@@ -390,13 +397,22 @@ class Spans {
 void CpuQueue::pairwise(const Pairs& pairs, const Method& method, Scope scope) {
   const auto kernel = NEARMOST_FOR_VECTORS(target_.vectors, run_task);
   if (const Spans spans(pairs, method); scope == Scope::all && spans.pay()) {
-    const Buffer room = allocate(spans.sums() * int64_t{sizeof(double)}, Use::scratch);
-    auto* sums = static_cast<double*>(room.get());
-    parallel(spans.count(), 4e9 * spans.terms() / target_.sieve_rate,
-             [&](int64_t begin, int64_t end) {
-               for (int64_t span = begin; span < end; ++span) spans.sum(span, kernel, sums);
-             });
-    return spans.end(sums);
+    constexpr int64_t kUsualBytes = int64_t{16} << 20;
+    const int64_t entries = spans.entries();
+    const int64_t span_bytes = entries * int64_t{sizeof(double)};
+    const int64_t batch =
+        std::clamp<int64_t>(host_pool().scratch_bytes(kUsualBytes) / span_bytes, 1, spans.count());
+    const Buffer room = allocate((batch + 1) * span_bytes, Use::scratch);
+    auto* totals = static_cast<double*>(room.get());
+    double* sums = std::fill_n(totals, entries, 0.0);
+    for (int64_t first = 0; first < spans.count(); first += batch) {
+      const int64_t count = std::min(batch, spans.count() - first);
+      parallel(count, 4e9 * spans.terms() / target_.sieve_rate, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) spans.sum(first + i, kernel, sums + i * entries);
+      });
+      spans.join(sums, count, totals);
+    }
+    return spans.end(totals);
   }
   // Taller tasks pack `b` less often. They are kept short enough to share out and to stop between.
   constexpr int64_t kMostTaskTiles = 12;

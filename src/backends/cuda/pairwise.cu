@@ -31,8 +31,7 @@ __device__ void load_lines_of(const Side& side, const Method& method, int64_t fi
     return min(first_row + team_in_block() + turn * kTeams, side.rows.count - 1);
   };
   Quad<T> quads[kTurns];
-  load_strided_quads(
-      side.rows, row_at, [&](int) { return column; }, quads);
+  load_strided_quads(side.rows, row_at, [&](int) { return column; }, quads);
 #pragma unroll
   for (int turn = 0; turn < kTurns; ++turn) {
     lines[team_in_block() + turn * kTeams][team_lane()] =
@@ -142,9 +141,9 @@ void CudaQueue::pairwise(const Pairs& pairs, const Method& method, Scope scope) 
   const Matrix& a = pairs.a.rows;
   const Matrix& b = pairs.b.rows;
   const bool is_small = method.step == Step::product && a.width <= kChainColumns &&
-                        a.count * b.count <= kSmallProduct;
+                        pairs.all_rows * pairs.all_columns <= kSmallProduct;
   if (scope == Scope::all && suits_thin_tiles(a, b, method) &&
-      (is_small || std::min(a.count, b.count) <= kThinRows))
+      (is_small || std::min(pairs.all_rows, pairs.all_columns) <= kThinRows))
     return thin_tiles(pairs, method);
   if (method.step == Step::product && !method.float64_sums) return split_product(pairs, method);
   with_step(method.step, method.float64_sums || a.width > kWidestFloat32,

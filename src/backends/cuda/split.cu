@@ -47,7 +47,9 @@ class Splitter {
 
   __device__ void split(float peak) const {
     const bool is_tame = peak == 0 || (peak > 0x1p-45F && peak < 0x1p60F);
-    const bool is_scaled = peak > 0 && is_tame && job_.splitting != Splitting::exact;
+    // Values that are halves already stay exact if they only grow.
+    const bool is_scaled =
+        peak > 0 && is_tame && (job_.splitting != Splitting::exact || peak < 0x1p14F);
     const float scale = is_scaled ? ldexpf(1, 14 - ilogbf(peak)) : 1;
     uint32_t rounded = 0;
     for_each_chunk([&](int stage, const Quad<float>(&values)[2]) {
@@ -60,8 +62,9 @@ class Splitter {
         high[i] = __float2half_rn(value);
         const float rest = value - __half2float(high[i]);
         low[i] = __float2half_rn(rest);
+        // Tensor cores align a subnormal's products as if it were normal, and so drop small terms.
         rounded += fabsf(rest - __half2float(low[i])) > fabsf(value) * 0x1p-22F ||
-                   (value == 0 && given != 0);
+                   (fabsf(value) < 0x1p-14F && given != 0);
       }
       SplitStage& to = job_.rows.of(tile_)[stage];
       to.high[chunk()][line_] = packed(high);
@@ -101,9 +104,7 @@ class Splitter {
       const int64_t first = int64_t{stage} * kColumnPadding + chunk() * kChunkColumns;
       const auto column_of = [&](int i) { return first + i / 2 * kColumnPadding + i % 2 * kQuad; };
       Quad<T> quads[2 * kInFlight] = {};
-      if (has_row())
-        load_strided_quads(
-            rows, [&](int) { return row_; }, column_of, quads);
+      if (has_row()) load_strided_quads(rows, [&](int) { return row_; }, column_of, quads);
 #pragma unroll
       for (int turn = 0; turn < kInFlight; ++turn) {
         if (stage + turn >= end) break;

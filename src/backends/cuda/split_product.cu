@@ -35,26 +35,54 @@ Splitting splitting_for(const Pairs& pairs, const Method& method) {
              : Splitting::both;
 }
 
+constexpr int64_t kSplitValueBytes = 4;
+
+int64_t lines_of(const Pairs& pairs) {
+  return (pairs.tile_rows() + pairs.tile_columns()) * kTileRows;
+}
+
+/// Whether a memory limit leaves no room for this. Only then does it change the order of a sum.
+bool is_barred(const MemoryPool& pool, int64_t bytes) { return pool.limit() && !pool.fits(bytes); }
+
+/// The columns that are split at a time.
+int64_t span_for(const Pairs& pairs, const MemoryPool& pool) {
+  const int64_t width = pairs.a.rows.width;
+  const auto even_span = [&](int64_t bytes, int64_t lines) {
+    const int64_t longest =
+        round_up(std::max<int64_t>(bytes / (kSplitValueBytes * lines), 1), kColumnPadding);
+    return round_up(divide_up(width, divide_up(width, longest)), kColumnPadding);
+  };
+  const auto usual_lines = [](int64_t all) {
+    return round_up(std::min(all, kShortestSide), kTileRows);
+  };
+  const int64_t lines = lines_of(pairs);
+  // Blocks are rounded up to whole tiles; the spare eighth keeps that from costing a second span.
+  const int64_t span =
+      even_span(2 * kSideBytes * 9 / 8,
+                std::max(lines, usual_lines(pairs.all_rows) + usual_lines(pairs.all_columns)));
+  return is_barred(pool, kSplitValueBytes * lines * span)
+             ? even_span(pool.scratch_bytes(INT64_MAX), lines)
+             : span;
+}
+
 }  // namespace
 
 void CudaQueue::split_product(const Pairs& pairs, const Method& method) {
   constexpr int64_t kShortestPart = 16 * kColumnPadding;  // a shorter one would not repay its sums
   const int64_t width = pairs.a.rows.width;
   const unsigned tiles = blocks_for(pairs.tile_rows() * pairs.tile_columns(), 1);
-  const int64_t lines = (pairs.tile_rows() + pairs.tile_columns()) * kTileRows;
-  // Blocks are rounded up to whole tiles; the spare eighth keeps that from costing a second span.
-  const int64_t longest_span = round_up(kSideBytes / (2 * lines) * 9 / 8, kColumnPadding);
-  const int64_t span = round_up(divide_up(width, divide_up(width, longest_span)), kColumnPadding);
+  const int64_t span = span_for(pairs, *gpu_.pool);
 
   const Splitting splitting = splitting_for(pairs, method);
   SplitProduct product{pairs, method.ending, splitting,
-                       method.is_plain() && splitting == Splitting::both};
+                       method.is_plain() && splitting != Splitting::rough};
   const int64_t part_bytes = int64_t{tiles} * SplitProduct::kTileSums * sizeof(double);
   const int64_t last_span = width - (divide_up(width, span) - 1) * span;
-  product.parts = static_cast<int>(
-      std::max<int64_t>(std::min<int64_t>({gpu_.multiprocessors / tiles, last_span / kShortestPart,
-                                           gpu_.pool->scratch_bytes(INT64_MAX) / part_bytes}),
-                        1));
+  int64_t count = std::min(gpu_.multiprocessors / pairs.all_tiles(), last_span / kShortestPart);
+  if (count > 1 &&
+      is_barred(*gpu_.pool, count * part_bytes + kSplitValueBytes * lines_of(pairs) * span))
+    count = std::min(count, gpu_.pool->scratch_bytes(INT64_MAX) / part_bytes);
+  product.parts = static_cast<int>(std::max<int64_t>(count, 1));
   const Buffer parts = product.parts > 1 || span < width
                            ? allocate(part_bytes * product.parts, Use::scratch)
                            : nullptr;
