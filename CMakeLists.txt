@@ -1,21 +1,31 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(nearmost VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Exact vector search on GPUs and CPUs")
 
 set(NEARMOST_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO (if nvcc is found)")
 set(NEARMOST_OPENCL AUTO CACHE STRING "Build the OpenCL back end: ON, OFF, or AUTO (if its headers are found)")
 set(NEARMOST_WEBGPU AUTO CACHE STRING "Build the WebGPU back end: ON, OFF, or AUTO (if wgpu-native is found)")
-set(NEARMOST_CUDA_ARCHITECTURES "80;90a;80-ptx" CACHE STRING "GPU code to build; N-ptx serves newer chips")
+set(NEARMOST_CUDA_ARCHITECTURES "80;90a-real" CACHE STRING "GPU code to build, as CUDA_ARCHITECTURES takes it")
 set(NEARMOST_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 option(NEARMOST_PYTHON "Build the Python extension" OFF)
 option(NEARMOST_TESTS "Build the C++ tests, the examples and the C++ benchmark" OFF)
 option(NEARMOST_WERROR "Treat warnings as errors" OFF)
+
+# Cross compilers lag a release behind.
+set(oldest_gcc 16)
+if(CMAKE_CROSSCOMPILING)
+  set(oldest_gcc 15)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS oldest_gcc)
+  message(FATAL_ERROR "nearmost needs GCC ${oldest_gcc} or later, and ${CMAKE_CXX_COMPILER} is "
+    "${CMAKE_CXX_COMPILER_VERSION}; name a newer one in CXX")
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 # A parent project that names no build type still gets an optimised nearmost.
 add_compile_options("$<$<CONFIG:>:-O3;-DNDEBUG>")
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -131,7 +141,8 @@ add_library(nearmost STATIC
   src/table/shelf.cpp
   src/table/table.cpp)
 add_library(nearmost::nearmost ALIAS nearmost)
-target_compile_features(nearmost PUBLIC cxx_std_20)
+# The public headers keep to C++20, so that users' CUDA files can include them.
+target_compile_features(nearmost PRIVATE cxx_std_23 INTERFACE cxx_std_20)
 target_include_directories(nearmost
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE src)

@@ -7,10 +7,11 @@ SOURCES = $(shell find include src python/bindings tests bench examples \
             -name '*.cpp' -o -name '*.hpp' -o -name '*.cu' -o -name '*.cuh')
 NEON_TILE := src/backends/cpu/int8/neon.cpp
 
-BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libhwy-dev libxxhash-dev \
+# GCC 16 and CMake 4.4 must be on the PATH.
+BUILD_PACKAGES := ninja-build python3-dev python3-venv libhwy-dev libxxhash-dev \
                   opencl-clhpp-headers dataset-fashion-mnist
-TEST_PACKAGES := libgtest-dev clang clang-format clang-tidy ccache git g++-aarch64-linux-gnu \
-                 ocl-icd-libopencl1 pocl-opencl-icd libvulkan1 mesa-vulkan-drivers
+TEST_PACKAGES := libgtest-dev clang-22 clang-format-22 clang-tidy-22 ccache git \
+                 libstdc++-12-dev-arm64-cross ocl-icd-libopencl1 pocl-opencl-icd libvulkan1 mesa-vulkan-drivers
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 define need
 @missing=$$(for name in $(1); do \
@@ -23,6 +24,9 @@ JOBS_ENV := CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS)
 PORTABLE := -Ccmake.define.NEARMOST_OPENCL=ON -Ccmake.define.NEARMOST_WEBGPU=ON
 # The packages' tests build the same sources in other folders, and find the objects here.
 CACHED := CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=$(CURDIR)/build/ccache CCACHE_BASEDIR=$(CURDIR)
+
+# Clang is told of g++'s standard library, which need not be the system's.
+CLANG := CXX=clang++-22 CXXFLAGS=--gcc-install-dir=$(dir $(shell g++ -print-libgcc-file-name))
 
 # $(call install,build folder,pip options)
 install = $(JOBS_ENV) $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=$(1) $(2) .
@@ -55,15 +59,15 @@ lint: test-tools
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	@clang-format --dry-run --Werror $(SOURCES)
-	cmake --preset lint >/dev/null
+	@clang-format-22 --dry-run --Werror $(SOURCES)
+	$(CLANG) cmake --preset lint >/dev/null
 	@printf '%s\n' $(filter-out $(NEON_TILE),$(filter %.cpp,$(SOURCES))) | \
-	  xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/lint
-	clang-tidy --quiet $(NEON_TILE) -- --target=aarch64-linux-gnu -std=c++20 -Isrc
+	  xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p build/lint
+	clang-tidy-22 --quiet $(NEON_TILE) -- --target=aarch64-linux-gnu -std=c++23 -Isrc
 
 format: test-tools
 	$(BIN)/ruff format
-	@clang-format -i $(SOURCES)
+	@clang-format-22 -i $(SOURCES)
 
 # The build that the tests use: with CUDA wherever nvcc is, and with warnings as errors.
 release: test-tools
@@ -86,18 +90,22 @@ test-packages: release
 
 test-threads: test-tools
 	$(call need,libclang-rt-dev)
-	cmake --preset threads >/dev/null && cmake --build build/threads -j $(JOBS) -t nearmost_tests
+	$(CLANG) cmake --preset threads >/dev/null && cmake --build build/threads -j $(JOBS) -t nearmost_tests
 	setarch -R build/threads/tests/cpp/nearmost_tests --gtest_brief=1 --gtest_filter='Indexes*:Graphs*'
 
 FUZZ_SECONDS ?= 600
 fuzz: release
 	$(call need,libclang-rt-dev)
-	cmake --preset fuzz >/dev/null && cmake --build build/fuzz -j $(JOBS) -t nearmost_fuzz
+	$(CLANG) cmake --preset fuzz >/dev/null && cmake --build build/fuzz -j $(JOBS) -t nearmost_fuzz
 	$(BIN)/python tests/fuzz/seeds.py build/fuzz/corpus
 	cd build/fuzz && tests/fuzz/nearmost_fuzz corpus -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
 	  -malloc_limit_mb=512
 
-test-neon: test-tools
+# Debian's cross compiler is too old, so this one is conda-forge's.
+build/arm-gcc:
+	micromamba create -qy -p $(CURDIR)/$@ -c conda-forge 'gxx_impl_linux-aarch64>=15'
+
+test-neon: test-tools build/arm-gcc
 	$(call need,qemu-user googletest)
 	cmake --preset neon >/dev/null && cmake --build build/neon -j $(JOBS)
 	for cpu in max cortex-a53; do \

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <iostream>
 #include <nearmost/nearmost.hpp>
+#include <print>
 #include <random>
 #include <string>
 #include <vector>
@@ -20,9 +21,8 @@ void report(const char* label, const Run& run) {
     time =
         std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   }
-  std::sort(times.begin(), times.end());
-  std::cout << label << ": " << times[times.size() / 2] << " ms (" << nm::last_stats().path
-            << ")\n";
+  std::ranges::sort(times);
+  std::println("{}: {:.4g} ms ({})", label, times[times.size() / 2], nm::last_stats().path);
 }
 
 }  // namespace
@@ -36,10 +36,10 @@ int main(int argc, char** argv) try {
   const nm::CallOptions call{.device = argc > 5 ? argv[5] : "cpu"};
 
   std::vector<float> values((rows + count) * width);
-  std::generate(values.begin(), values.end(),
-                [random = std::mt19937(0), normal = std::normal_distribution<float>()]() mutable {
-                  return normal(random);
-                });
+  std::ranges::generate(
+      values, [random = std::mt19937(0), normal = std::normal_distribution<float>()]() mutable {
+        return normal(random);
+      });
   const nm::ArrayView data(values.data(), {rows, width});
   const nm::ArrayView queries(values.data() + rows * width, {count, width});
 

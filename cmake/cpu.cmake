@@ -35,10 +35,6 @@ else()
   target_compile_definitions(nearmost PRIVATE HWY_COMPILE_ONLY_STATIC)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  # g++ 12 fails as it vectorises these files' scalar tails. Their main loops are vectors already.
-  set_source_files_properties(${cpu}/assign.cpp ${cpu}/assign_narrow.cpp ${cpu}/assign_sieve.cpp
-    ${cpu}/measure.cpp ${cpu}/measure_labels.cpp ${cpu}/measure_pairs.cpp
-    ${cpu}/relink.cpp ${cpu}/walk.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
   nearmost_int8_tile(neon neon)
   nearmost_int8_tile(neon_dot neon -march=armv8.2-a+dotprod -DNEARMOST_DOT_INSTRUCTION)
 endif()

@@ -32,7 +32,7 @@ find_library(wgpu_library NAMES wgpu_native-release wgpu_native HINTS ${wgpu_pac
 if(NOT wgpu_include)
   set(wgpu_library "")
 endif()
-nearmost_decide(WEBGPU "${wgpu_library}" "wgpu-native 27 (pip install wgpu==0.31.1)")
+nearmost_decide(WEBGPU "${wgpu_library}" "wgpu-native 29 (pip install wgpu==0.33.0)")
 if(NEARMOST_HAS_WEBGPU)
   set(sources driver escape language session user_kernel)
   list(TRANSFORM sources REPLACE ".+" "${backends}/webgpu/\\0.cpp")

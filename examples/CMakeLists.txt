@@ -1,5 +1,5 @@
 # A project of its own, which uses an installed nearmost.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(nearmost_examples LANGUAGES CXX)
 if(NOT TARGET nearmost::nearmost)
   find_package(nearmost REQUIRED)

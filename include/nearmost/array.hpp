@@ -35,7 +35,8 @@ std::string_view name_of(DType dtype);
 std::int64_t size_of(DType dtype);
 
 template <class T>
-requires std::is_arithmetic_v<T> &&(sizeof(T) <= 8) constexpr DType dtype_of() {
+  requires std::is_arithmetic_v<T> && (sizeof(T) <= 8)
+constexpr DType dtype_of() {
   constexpr bool is_signed = std::is_signed_v<T>;
   if (std::is_same_v<T, bool>) return DType::boolean;
   if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? DType::float32 : DType::float64;
@@ -75,7 +76,8 @@ struct ArrayView {
   ArrayView(const void* data, DType dtype, Shape shape, Shape strides = {}, Memory memory = {});
 
   template <class T>
-  requires std::is_arithmetic_v<T> ArrayView(const T* data, Shape shape, Memory memory = {})
+    requires std::is_arithmetic_v<T>
+  ArrayView(const T* data, Shape shape, Memory memory = {})
       : ArrayView(data, dtype_of<T>(), std::move(shape), {}, memory) {}
 
   std::int64_t size() const;
@@ -87,8 +89,8 @@ struct OutputView : ArrayView {
       : ArrayView(data, dtype, std::move(shape), std::move(strides), memory) {}
 
   template <class T>
-  requires std::is_floating_point_v<T> &&
-      (!std::is_const_v<T>)OutputView(T* data, Shape shape, Memory memory = {})
+    requires std::is_floating_point_v<T> && (!std::is_const_v<T>)
+  OutputView(T* data, Shape shape, Memory memory = {})
       : ArrayView(data, std::move(shape), memory) {}
 };
 

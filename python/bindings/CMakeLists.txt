@@ -9,7 +9,10 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS array.cpp call.cpp cluster.cpp de
 target_link_libraries(_core PRIVATE nearmost::nearmost)
 nearmost_warnings(_core)
 if(LINUX)
-  # Keeps the linked-in CUDA runtime apart from PyTorch's and CuPy's.
-  target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+  # A wheel cannot count on the compiler's libstdc++, so that is linked in. It and the CUDA runtime
+  # are hidden, which keeps them apart from PyTorch's and CuPy's.
+  target_link_options(_core PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+  # So is libgcc's arithmetic. Its unwinder must stay the one that the process shares.
+  target_link_libraries(_core PRIVATE -lgcc)
 endif()
 install(TARGETS _core LIBRARY DESTINATION nearmost COMPONENT python)

@@ -49,7 +49,7 @@ DType dtype_named(std::string_view name) {
 }
 
 nb::dlpack::dtype dlpack_type_of(DType dtype) {
-  return {static_cast<uint8_t>(kCodes.at(static_cast<std::size_t>(dtype))),
+  return {static_cast<uint8_t>(kCodes.at(std::to_underlying(dtype))),
           static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 

@@ -61,8 +61,7 @@ void bind_call(nb::module_& module) {
           nb::keep_alive<1, 6>());
 
   nb::class_<Stats>(module, "Stats").def("fields", &fields_of);
-  module.def(
-      "last_stats", [] { return last_stats(); }, nb::call_guard<ReleaseGil>());
+  module.def("last_stats", [] { return last_stats(); }, nb::call_guard<ReleaseGil>());
 }
 
 }  // namespace nearmost::python

@@ -18,6 +18,7 @@ auto advise(std::string_view operation, int64_t rows, int64_t dim, std::optional
   const Recommendation advice = recommend(
       operation, {rows, dim, queries, k, parse_metric(metric), dtype_named(dtype), data_on});
   std::vector<std::tuple<std::string, double>> seconds;
+  seconds.reserve(advice.estimates.size());
   for (const Estimate& each : advice.estimates) seconds.emplace_back(each.device, each.seconds());
   return std::tuple(advice.device, seconds, advice.plan);
 }

@@ -72,11 +72,7 @@ void bind_memory(nb::module_& module) {
                    [](const Held& array) { return array.view().size() * size_of(array.dtype()); })
       .def_prop_ro("device", [](const Held& array) { return name_of(array.memory()); })
       .def(
-          "view",
-          [](const Held& array) {
-            return View{{}, array.view()};
-          },
-          nb::keep_alive<0, 1>())
+          "view", [](const Held& array) { return View{{}, array.view()}; }, nb::keep_alive<0, 1>())
       .def("exporter", &exporter_of);
   module.def(
       "empty",

@@ -1,6 +1,7 @@
 // k-means over shards. Steps and replies are Python's bytes.
 #include <nanobind/stl/tuple.h>
 
+#include <algorithm>
 #include <new>
 
 #include "bindings.hpp"
@@ -50,7 +51,7 @@ void bind_shards(nb::module_& module) {
            })
       .def_static("join", [](const std::vector<nb::bytes>& replies) {
         std::vector<std::string_view> texts(replies.size());
-        std::transform(replies.begin(), replies.end(), texts.begin(), text_of);
+        std::ranges::transform(replies, texts.begin(), text_of);
         return bytes_from([&] { return KMeansShard::join(texts); });
       });
   module.def("kmeans_over_shards", &run_kmeans, "call"_a, "centres"_a.none(), "ask"_a, "shape"_a,

@@ -120,6 +120,7 @@ NEARMOST_SHARED double noise_of(const Frame& frame) {
 /// For cosine, 1 - cos is half the squared distance of the unit rows. A zero row stays at the
 /// origin, where its gap implies a distance of at most 1/2; its distance is 1, so the bound holds.
 NEARMOST_SHARED float limit_of(const Frame& frame, const EncodedQuery& query, double worst) {
+  // NOLINTNEXTLINE(misc-redundant-expression): a test for NaN
   if (!(worst < kInfinity) || query.weight != query.weight) return kFloatInfinity;
   const double noise = noise_of(frame);
   worst = worst < -kLargestDouble ? -kLargestDouble : worst;

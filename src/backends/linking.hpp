@@ -123,7 +123,7 @@ struct Linking {
       uint64_t* places = offers + target * most_back;
       // The mixed bits break ties between nodes without favouring the first.
       uint64_t offered =
-          uint64_t(rank) << 56U | Random(target).at(node).bits() >> 40U << 32U | node;
+          static_cast<uint64_t>(rank) << 56U | Random(target).at(node).bits() >> 40U << 32U | node;
       for (int i = 0; i < most_back && offered != ~uint64_t{0}; ++i)
         offered = larger(offered, lower(places[i], offered));
     }

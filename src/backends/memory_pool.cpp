@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "core/message.hpp"
@@ -33,7 +34,7 @@ Buffer MemoryPool::allocate(int64_t bytes, Use use, void* stream) {
     block.data = take(block);
   }
   if (block.data == nullptr) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     throw OutOfMemory(message(device_, " is out of memory: allocating ", bytes, " bytes, with ",
                               heap_->free_bytes(), " free and ", stats_.in_use,
                               " in use by nearmost"));
@@ -42,7 +43,7 @@ Buffer MemoryPool::allocate(int64_t bytes, Use use, void* stream) {
 }
 
 void* MemoryPool::take(const Block& wanted) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (limit_ && wanted.bytes > *limit_ - stats_.in_use) {
     throw OutOfMemory(message(device_, " is out of memory: allocating ", wanted.bytes,
                               " bytes, with ", stats_.in_use, " in use, would pass its limit of ",
@@ -68,14 +69,14 @@ void MemoryPool::release(const Block& block) noexcept {
   try {
     // Its stream may be gone, and its owner may have used it on others.
     if (block.use == Use::kept) heap_->wait();
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     stats_.in_use -= block.bytes;
     is_counted = false;
     heap_->release(block);
   } catch (const std::exception&) {
     // The device has failed, or the process is ending or was forked. The memory is out of reach,
     // and the next call that uses the device says so.
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     stats_.in_use -= is_counted ? block.bytes : 0;
   }
   if (is_idle) settle([this] { heap_->wait(); });
@@ -112,12 +113,12 @@ int64_t MemoryPool::most_held(int64_t held) {
 void MemoryPool::trim() {
   if (stats().cached == 0) return;
   heap_->wait();
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   heap_->trim(0);
 }
 
 int64_t MemoryPool::room() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const int64_t whole =
       std::min(heap_->free_bytes() + heap_->held_bytes(), limit_.value_or(INT64_MAX));
   return std::max<int64_t>(whole - stats_.in_use, 0);
@@ -135,14 +136,14 @@ bool MemoryPool::fits(int64_t bytes) const {
 }
 
 int64_t MemoryPool::scratch_bytes(int64_t usual) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return limit_
              ? std::min(std::max((*limit_ - stats_.in_use) / kScratchParts, kLeastScratch), usual)
              : usual;
 }
 
 std::optional<int64_t> MemoryPool::limit() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return limit_;
 }
 
@@ -156,7 +157,7 @@ void MemoryPool::set_limit(std::optional<int64_t> bytes) {
 }
 
 MemoryPolicy MemoryPool::policy() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return policy_;
 }
 
@@ -168,8 +169,8 @@ void MemoryPool::set_policy(MemoryPolicy policy) {
 }
 
 void MemoryPool::note_copy(Direction direction, int64_t bytes, double seconds) {
-  const std::lock_guard lock(mutex_);
-  Traffic& traffic = traffic_[static_cast<int>(direction)];
+  const std::scoped_lock lock(mutex_);
+  Traffic& traffic = traffic_[std::to_underlying(direction)];
   traffic.bytes += bytes;
   traffic.timed_bytes += seconds > 0 ? static_cast<double>(bytes) : 0;
   traffic.seconds += seconds;
@@ -187,12 +188,12 @@ void MemoryPool::guard_forks() {
     list_mutex.unlock();
   };
   [[maybe_unused]] static const int registered = pthread_atfork(lock_all, unlock_all, unlock_all);
-  const std::lock_guard lock(list_mutex);
+  const std::scoped_lock lock(list_mutex);
   guarded->push_back(&mutex_);
 }
 
 MemoryStats MemoryPool::stats() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto rate = [](const Traffic& traffic) {
     return traffic.seconds > 0 ? traffic.timed_bytes / traffic.seconds : 0;
   };

@@ -129,7 +129,7 @@ class Pool {
     post(job);
     job.work(checkpoint);
     {
-      const std::lock_guard lock(mutex_);
+      const std::scoped_lock lock(mutex_);
       close(job);
     }
     const auto is_done = [&] { return job.helpers == 0; };
@@ -144,7 +144,7 @@ class Pool {
 
  private:
   void post(Job& job) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     try {
       for (; helpers_ < job.seats; ++helpers_) std::thread([this] { help(); }).detach();
     } catch (const std::system_error&) {

@@ -54,7 +54,7 @@ Picks RowCosts::pick(std::vector<int32_t> wanted, PoolPlan plan, Random random) 
 Picks pick_from(Call& call, Picking picking, std::vector<int32_t> wanted) {
   const int64_t problems = picking.costs.rows.problems;
   for (int32_t& count : wanted) count = std::min(count, picking.pool / picking.trials);
-  const int most = picking.most = *std::max_element(wanted.begin(), wanted.end());
+  const int most = picking.most = *std::ranges::max_element(wanted);
   Picks picks(problems);
   if (most == 0) return picks;
 

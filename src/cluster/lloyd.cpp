@@ -22,7 +22,7 @@ std::vector<KMeansOutcome> run_lloyd(Call& call, Population& population, Centres
     means.move(centres);
     const std::vector<Census> census = population.screen(centres, means.shifts());
     const std::vector<bool> is_reseeded = reseeder.reseed(census, means.shifts(), centres);
-    if (std::find(is_reseeded.begin(), is_reseeded.end(), true) != is_reseeded.end()) {
+    if (std::ranges::contains(is_reseeded, true)) {
       population.label_all(centres);
     } else {
       population.label_listed(centres);

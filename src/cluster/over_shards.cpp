@@ -25,7 +25,7 @@ struct KMeansShard::State {
   /// Runs `work` with the call and the shard, on the device that was asked for.
   template <class Work>
   auto run(const Work& work) {
-    const std::lock_guard lock(mutex);
+    const std::scoped_lock lock(mutex);
     const auto run_on = [&](Backend& backend, const std::string& /*fallback*/) {
       try {
         if (!shard || &call->backend() != &backend) {
@@ -56,7 +56,8 @@ KMeansShard::KMeansShard(const ArrayView& rows, const std::optional<ArrayView>& 
     throw ValueError(message("weights has shape ", describe(weights->shape), "; pass ",
                              describe({rows.shape[0]})));
   }
-  state_.reset(new State{input_of("data", rows), std::nullopt, k, {std::string(device)}});
+  state_ = std::make_shared<State>(input_of("data", rows), std::nullopt, k,
+                                   CallOptions{std::string(device)});
   state_->rows.first_row = first_row;
   if (weights) state_->weights = column_of("weights", *weights);
 }

@@ -1,4 +1,6 @@
 // nearest_centers: one assignment, for centres that are given.
+#include <algorithm>
+
 #include "cluster/present.hpp"
 #include "cluster/request.hpp"
 #include "core/message.hpp"
@@ -12,8 +14,7 @@ namespace nearmost {
 namespace {
 
 void check_shapes(const Shape& rows, const Shape& centres) {
-  if (centres.size() < 2 || centres.size() > 3 ||
-      std::count(centres.begin(), centres.end(), 0) > 0) {
+  if (centres.size() < 2 || centres.size() > 3 || std::ranges::contains(centres, 0)) {
     throw ValueError(message("centers has shape ", describe(centres),
                              "; pass [k, width] or [batch, k, width], with none of them 0"));
   }

@@ -94,9 +94,8 @@ Resident load_centres(Call& call, const Input& centres, const Dataset& data) {
   const Inspected inspected = inspect(call, named, data.formula.metric, Use::scratch);
   if (!inspected.terms) return values;
   const std::vector<RowTerms> terms = call.download(inspected.terms.get(), values.matrix.count);
-  const auto zero = std::find_if(terms.begin(), terms.end(), [](const RowTerms& row) {
-    return row.weight == 0 || row.weight == kInfinity;
-  });
+  const auto zero = std::ranges::find_if(
+      terms, [](const RowTerms& row) { return row.weight == 0 || row.weight == kInfinity; });
   if (zero == terms.end()) return values;
   throw ValueError(message(named.describe(zero - terms.begin()),
                            " is zero; under cosine a centre needs a direction"));
@@ -208,7 +207,7 @@ Dataset ClusterRequest::load(Call& call) const {
 void ClusterRequest::check_some_weight(Population& population) const {
   if (!population.data().is_weighted) return;
   const std::vector<double> totals = population.weigh(Weighing::given);
-  const auto none = std::find(totals.begin(), totals.end(), 0.0);
+  const auto none = std::ranges::find(totals, 0.0);
   if (none == totals.end()) return;
   throw ValueError(
       message(batch_.empty() ? "weights"

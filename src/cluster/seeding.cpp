@@ -14,11 +14,11 @@ void meet_picks(Call& call, Population& population, const Picks& picks, const Pi
   std::vector<int32_t> live;
   for (const auto& numbers : picks)
     live.push_back(std::max(static_cast<int32_t>(numbers.size()), 1));
-  const int64_t most = *std::max_element(live.begin(), live.end());
+  const int64_t most = *std::ranges::max_element(live);
   std::vector<int64_t> sources(picks.size() * most, -1);
   for (std::size_t problem = 0; problem < picks.size(); ++problem) {
     sources[problem * most] = all[problem].front();
-    std::copy(picks[problem].begin(), picks[problem].end(), &sources[problem * most]);
+    std::ranges::copy(picks[problem], &sources[problem * most]);
   }
   Centres centres(call, population.data(), most);
   population.copy_rows(centres, sources);
@@ -46,7 +46,7 @@ void seed_greedily(Call& call, Population& population, Centres& centres, Random 
       if (numbers.empty()) numbers.push_back(data.rows.number(problem, 0));
       wanted[problem] = picks[problem].empty() ? 0 : static_cast<int32_t>(k - std::ssize(numbers));
     }
-    if (std::count(wanted.begin(), wanted.end(), 0) == problems) break;
+    if (std::ranges::count(wanted, 0) == problems) break;
     meet_picks(call, population, picks, all, round == 0);
     call.advance(0);
   }
@@ -59,7 +59,7 @@ void seed_greedily(Call& call, Population& population, Centres& centres, Random 
   }
   population.copy_rows(centres, sources);
   // The spares would tie with the first for every one of its rows, and lose.
-  if (std::count(live.begin(), live.end(), k) < problems) centres.set_live(call, live);
+  if (std::ranges::count(live, k) < problems) centres.set_live(call, live);
 }
 
 void seed_at_random(Call& call, Population& population, Centres& centres, Random random) {
@@ -77,7 +77,7 @@ std::vector<bool> Reseeder::reseed(const std::vector<Census>& census, const floa
   const Dataset& data = population_.data();
   const int64_t problems = data.rows.problems;
   std::vector<bool> is_reseeded(problems);
-  if (std::all_of(census.begin(), census.end(), [](const Census& one) { return one.empty == 0; }))
+  if (std::ranges::all_of(census, [](const Census& one) { return one.empty == 0; }))
     return is_reseeded;
 
   const std::vector<double> totals =
@@ -102,8 +102,7 @@ std::vector<bool> Reseeder::reseed(const std::vector<Census>& census, const floa
     }
     is_reseeded[problem] = !picks[problem].empty();
   }
-  if (std::find(is_reseeded.begin(), is_reseeded.end(), true) != is_reseeded.end())
-    population_.copy_rows(centres, sources);
+  if (std::ranges::contains(is_reseeded, true)) population_.copy_rows(centres, sources);
   return is_reseeded;
 }
 

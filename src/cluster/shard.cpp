@@ -86,6 +86,7 @@ void ShardRows::survey(const ShardStep& step, Reply& reply) {
 
 void ShardRows::fetch(Reply& reply) {
   std::vector<int64_t> numbers;
+  numbers.reserve(reply.catches.size());
   for (const Catch& row : reply.catches) numbers.push_back(row.number - input_.first_row);
   const Resident rows = gather(call_, rows_.matrix, numbers);
   const Matrix& values = rows.matrix;

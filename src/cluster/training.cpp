@@ -28,7 +28,7 @@ class Trainer {
   std::vector<KMeansOutcome> train_from(const Input& given, Centres& centres) {
     const Resident first = load_centres(call_, given, data_);
     std::vector<int64_t> all(first.matrix.count);
-    std::iota(all.begin(), all.end(), 0);
+    std::ranges::iota(all, 0);
     centres.copy_rows(call_, first.matrix, all);
     return iterate(0, centres);
   }

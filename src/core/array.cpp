@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 #include "core/element.hpp"
 #include "core/message.hpp"
@@ -16,12 +17,12 @@ std::string_view name_of(DType dtype) {
   static constexpr std::array kNames{"float32", "float16", "bfloat16", "float64", "int8",
                                      "uint8",   "bool",    "int16",    "uint16",  "int32",
                                      "uint32",  "int64",   "uint64"};
-  return kNames.at(static_cast<std::size_t>(dtype));
+  return kNames.at(std::to_underlying(dtype));
 }
 
 std::string_view name_of(Memory::Kind kind) {
   static constexpr std::array kNames{"cpu", "cuda", "opencl", "webgpu"};
-  return kNames.at(static_cast<std::size_t>(kind));
+  return kNames.at(std::to_underlying(kind));
 }
 
 std::string name_of(Memory memory) {

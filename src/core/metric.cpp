@@ -36,7 +36,7 @@ Metric parse_metric(std::string_view name) {
   return parse_name<Metric>("metric", name, kNames);
 }
 
-std::string_view name_of(Metric metric) { return kNames.at(static_cast<std::size_t>(metric)); }
+std::string_view name_of(Metric metric) { return kNames.at(std::to_underlying(metric)); }
 
 Formula formula_of(Metric metric, std::optional<double> p) {
   if (metric != Metric::minkowski) {

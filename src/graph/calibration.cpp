@@ -146,7 +146,7 @@ Calibration::Calibration(uint64_t seed, Resident queries, const std::vector<Poin
 }
 
 std::vector<Calibration::Point> Calibration::points() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::vector<Point> all;
   all.reserve(points_.size());
   for (const auto& [question, point] : points_) all.push_back(point);
@@ -189,7 +189,7 @@ Calibration::Point Calibration::point_of(Call& call, const Subject& subject, int
   std::vector<double> farthest;
   std::optional<HeldOut> held;
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (const auto known = points_.find({k, beam}); known != points_.end()) return known->second;
     farthest = farthest_[k];
     held = held_out_;
@@ -200,14 +200,14 @@ Calibration::Point Calibration::point_of(Call& call, const Subject& subject, int
   const bool has_queries = queries_.matrix.count > 0;
   if (!held) {
     held = has_queries ? HeldOut{} : choose_held_out(call, subject, Random(seed_));
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     held_out_ = held;
   }
   if (!has_queries && held->nodes.empty()) return {k, beam, 0, kInfinity};
   Trial trial(call, subject, queries_, *held, k);
   if (farthest.empty()) farthest = trial.true_farthest();
   const auto [recall, compared] = trial.walk(static_cast<int>(beam), farthest);
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   farthest_[k] = farthest;
   return points_[{k, beam}] = {k, beam, recall, compared};
 }

@@ -95,7 +95,7 @@ void catch_up(Call& call, Linked& linked, Table& table) {
 
 Linked keeping(Call& call, const Linked& linked, const std::vector<int64_t>& kept) {
   const std::vector<int64_t> nodes(kept.begin(),
-                                   std::lower_bound(kept.begin(), kept.end(), linked.graph.rows()));
+                                   std::ranges::lower_bound(kept, linked.graph.rows()));
   Topology topology = linked.graph.download(call);
   keep_rows(topology, nodes);
   Linked fewer = linked;

@@ -81,7 +81,7 @@ class Mender {
     std::vector<uint8_t> is_gone(level.nodes() + 1);  // by node, after a place for kNoRow
     for (int64_t node = 0; node < level.nodes(); ++node)
       is_gone[node + 1] = is_set(patient.present.data(), node) ? 0 : 1;
-    if (std::find(is_gone.begin(), is_gone.end(), 1) == is_gone.end()) return 0;
+    if (!std::ranges::contains(is_gone, 1)) return 0;
     int64_t total = 0;
     for (int64_t node = 0; node < level.nodes(); ++node) {
       if (node % kLaunchNodes == 0) call_.advance(0);
@@ -96,9 +96,8 @@ class Mender {
       if (2 * broken > links) patient.fresh.push_back(node);
       total += broken;
     }
-    std::sort(patient.fresh.begin(), patient.fresh.end());
-    patient.fresh.erase(std::unique(patient.fresh.begin(), patient.fresh.end()),
-                        patient.fresh.end());
+    std::ranges::sort(patient.fresh);
+    patient.fresh.erase(std::ranges::unique(patient.fresh).begin(), patient.fresh.end());
     return total;
   }
 

@@ -105,7 +105,7 @@ OwnedCodes codes_after_adding(Call& call, const OwnedCodes& old, const Matrix& r
   if (!owned.codes || owned.view.frame.metric != Metric::dot) return owned;
   const std::vector<uint8_t> clipped =
       call.download(owned.view.doubtful + known, rows.count - known);
-  return std::count(clipped.begin(), clipped.end(), 0) == std::ssize(clipped)
+  return std::ranges::count(clipped, 0) == std::ssize(clipped)
              ? owned
              : encode_nodes(call, rows, Metric::dot);
 }

@@ -96,7 +96,7 @@ std::vector<uint32_t> cover(Call& call, const LevelLinks& level, Random random,
     if (is_covered[node] != 0) continue;
     cover_from(chosen.emplace_back(node));
   }
-  std::sort(chosen.begin(), chosen.end());
+  std::ranges::sort(chosen);
   return chosen;
 }
 

@@ -1,6 +1,8 @@
 // An index from another library's file: its rows, labels and lowest links, under levels of our own.
 #include "index/import.hpp"
 
+#include <algorithm>
+
 #include "graph/build.hpp"
 #include "runtime/afar.hpp"
 #include "storage/foreign.hpp"
@@ -38,8 +40,7 @@ Metric metric_for(const ForeignIndex& index, const Source& source, const std::st
 void check_ids(std::vector<int64_t>& all, const Removals& deleted, const Source& source) {
   std::vector<int64_t> ids;
   for (const int64_t row : deleted.list_rest(std::ssize(all))) ids.push_back(all[row]);
-  if (const auto least = std::min_element(ids.begin(), ids.end());
-      least != ids.end() && *least < 0) {
+  if (const auto least = std::ranges::min_element(ids); least != ids.end() && *least < 0) {
     throw FormatError(message(source.name(), " has the id ", *least, " (or ",
                               static_cast<uint64_t>(*least),
                               "); nearmost's ids are from 0 to 2^63 - 1"));

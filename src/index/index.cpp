@@ -85,7 +85,7 @@ Array Index::get(const ArrayView& ids, const CallOptions& options) const {
   Call call(*table.backend, options, ids.size());
   const std::vector<int64_t> asked = list_of_ids(call, "ids", ids);
   const std::vector<int64_t> rows = table.ledger->rows_of(table, asked);
-  if (const auto missing = std::find(rows.begin(), rows.end(), -1); missing != rows.end()) {
+  if (const auto missing = std::ranges::find(rows, -1); missing != rows.end()) {
     throw ValueError(
         message("ids has ", asked[missing - rows.begin()], ", which is not in the index"));
   }

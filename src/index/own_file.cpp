@@ -1,6 +1,8 @@
 // An index as the sections of a file, and back.
 #include "index/own_file.hpp"
 
+#include <algorithm>
+
 #include "core/element.hpp"
 #include "graph/build.hpp"
 #include "runtime/afar.hpp"
@@ -12,7 +14,7 @@ namespace {
 constexpr int64_t kLargestWidth = int64_t{1} << 31;
 constexpr int64_t kLargestCount = int64_t{1} << 48;
 
-enum IdOrder : int64_t { kNumbered, kAscending, kUnordered };
+enum IdOrder : uint8_t { kNumbered, kAscending, kUnordered };
 
 /// The first section.
 struct Facts {
@@ -65,7 +67,7 @@ struct Facts {
 };
 
 IdOrder order_of(const std::vector<int64_t>& ids) {
-  if (!std::is_sorted(ids.begin(), ids.end())) return kUnordered;
+  if (!std::ranges::is_sorted(ids)) return kUnordered;
   return ids.empty() || ids.back() + 1 == std::ssize(ids) ? kNumbered : kAscending;
 }
 

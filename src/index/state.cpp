@@ -30,7 +30,7 @@ IndexState::IndexState(Version version, Stats stats)
     : stats_(std::move(stats)), current_(std::make_shared<const Version>(std::move(version))) {}
 
 std::shared_ptr<const Version> IndexState::current() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return current_;
 }
 
@@ -55,7 +55,7 @@ std::shared_ptr<const Version> IndexState::update(Call& call, const Change& chan
   change(call, *next);
   call.queue().wait();
   before_commit();
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return current_ = std::move(next);
 }
 

@@ -74,10 +74,10 @@ double spread_of(std::span<const double> sample, const std::vector<double>& cent
       for (std::size_t i = 0; i < lanes.size(); ++i)
         lanes[i] = std::max(lanes[i], std::abs(sample[start + first + i] - centre[first + i]));
     }
-    const double peak = *std::max_element(lanes.begin(), lanes.end());
+    const double peak = *std::ranges::max_element(lanes);
     if (peak > 0) peaks.push_back(peak);
   }
-  std::sort(peaks.begin(), peaks.end());
+  std::ranges::sort(peaks);
   return peaks.empty() ? 0 : peaks[(peaks.size() - 1) / 2];
 }
 

@@ -26,7 +26,7 @@ constexpr int64_t kBytesPerResult = 2 * sizeof(Neighbor) + sizeof(int64_t);
 int group_shift_for(int64_t width, int64_t k) {
   constexpr int64_t kShortestRow = 1024;
   if (k == 0 || k > kSlice || width < kShortestRow || width / k < 4 << kLeastGroupShift) return 0;
-  return std::max(static_cast<int>(std::bit_width<uint64_t>(width / k)) / 2, kLeastGroupShift);
+  return std::max(std::bit_width<uint64_t>(width / k) / 2, kLeastGroupShift);
 }
 
 void select_rows(Call& call, Top top) {

@@ -31,7 +31,7 @@ Turns& claims_on(Memory memory) {
   constexpr int kDevices = 16;
   constexpr int kKinds = static_cast<int>(Memory::Kind::webgpu) + 1;
   static auto* const claims = new std::array<std::array<Turns, kDevices>, kKinds>;
-  return (*claims)[static_cast<int>(memory.kind)][memory.index % kDevices];
+  return (*claims)[std::to_underlying(memory.kind)][memory.index % kDevices];
 }
 
 void set_compute_seconds(Stats& stats, double seconds) {

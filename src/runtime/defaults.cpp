@@ -59,7 +59,7 @@ void set_default_device(std::string_view name) {
   static std::mutex mutex;
   static auto* const names = new std::set<std::string>;
   const std::string known = name.empty() ? "" : checked(name);
-  const std::lock_guard lock(mutex);
+  const std::scoped_lock lock(mutex);
   process_device = name.empty() ? nullptr : &*names->insert(known).first;
 }
 

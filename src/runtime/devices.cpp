@@ -6,6 +6,7 @@
 #include <atomic>
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include "core/message.hpp"
 #include "core/names.hpp"
@@ -66,7 +67,7 @@ constexpr auto kRoutes = std::to_array<Route>(
      {"rocm", Memory::Kind::opencl, "an AMD GPU with ROCm's OpenCL driver"},
      {"oneapi", Memory::Kind::opencl, "an Intel device with oneAPI's OpenCL driver"}});
 
-Family& family_of(Memory::Kind kind) { return families[static_cast<int>(kind)]; }
+Family& family_of(Memory::Kind kind) { return families[std::to_underlying(kind)]; }
 
 template <class Name>
 std::string join(const std::vector<Backend*>& backends, Name name) {
@@ -175,9 +176,9 @@ Backend& backend_named(std::string_view name, Preference prefer) {
   const std::string lower = lower_case(name);
   const auto slash = lower.find('/');
   const std::vector<Backend*> candidates = candidates_for(name, lower.substr(0, slash), prefer);
-  Backend& best = **std::max_element(
-      candidates.begin(), candidates.end(),
-      [&](Backend* a, Backend* b) { return merit_of(*a, prefer) < merit_of(*b, prefer); });
+  Backend& best = **std::ranges::max_element(candidates, [&](Backend* a, Backend* b) {
+    return merit_of(*a, prefer) < merit_of(*b, prefer);
+  });
   if (slash == std::string::npos) return best;
   const std::vector<Backend*> variants = variants_of(best);
   for (Backend* backend : variants) {

@@ -33,7 +33,7 @@ class Cache {
   }
 
   std::vector<std::shared_ptr<const KernelState>> of(const Backend& backend) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     return by_device_[backend.name()];
   }
 
@@ -46,7 +46,7 @@ class Cache {
 
  private:
   std::shared_ptr<const KernelState> find(const KernelState& wanted, bool adds) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     auto& all = by_device_[wanted.backend->name()];
     for (const auto& known : all) {
       if (known->name == wanted.name && known->options == wanted.options &&

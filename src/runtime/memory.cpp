@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/element.hpp"
 #include "core/names.hpp"
@@ -30,9 +31,7 @@ Array make_at_home(const CallOptions& options, Memory memory,
 MemoryPolicy parse_memory_policy(std::string_view name) {
   return parse_name<MemoryPolicy>("policy", name, kPolicies);
 }
-std::string_view name_of(MemoryPolicy policy) {
-  return kPolicies.at(static_cast<std::size_t>(policy));
-}
+std::string_view name_of(MemoryPolicy policy) { return kPolicies.at(std::to_underlying(policy)); }
 
 DeviceMemory::DeviceMemory(std::string_view device) : pool_(&backend_named(device).pool()) {}
 
@@ -44,7 +43,7 @@ MemoryStats DeviceMemory::stats() const { return pool_->stats(); }
 void DeviceMemory::trim() { pool_->trim(); }
 
 Array empty(const Shape& shape, DType dtype, const CallOptions& options) {
-  if (std::any_of(shape.begin(), shape.end(), [](int64_t length) { return length < 0; }))
+  if (std::ranges::any_of(shape, [](int64_t length) { return length < 0; }))
     throw ValueError(message("shape is ", describe(shape), "; no length may be negative"));
   return make_at_home(options, Memory::host(),
                       [&](Backend& backend, const std::string& /*fallback*/) {

@@ -2,7 +2,7 @@
 #include "runtime/output.hpp"
 
 #include <algorithm>
-#include <iomanip>
+#include <format>
 
 #include "core/message.hpp"
 #include "nearmost/error.hpp"
@@ -36,11 +36,11 @@ void check_fits(const Shape& shape, DType dtype, Memory memory) {
   const Backend& backend = backend_of(memory);
   const int64_t total = backend.traits().total_bytes;
   if (bytes <= total) return;
-  throw ValueError(
-      message(std::fixed, std::setprecision(1), "a ", name_of(dtype), " result of shape ",
-              describe(shape), " takes ", static_cast<double>(bytes) / 1e9, " GB, and ",
-              backend.name(), " has ", static_cast<double>(total) / 1e9,
-              " GB; ask for it in pieces, or where the call takes out=, pass a memory map"));
+  throw ValueError(std::format(
+      "a {} result of shape {} takes {:.1f} GB, and {} has {:.1f} GB; ask for it in pieces, or "
+      "where the call takes out=, pass a memory map",
+      name_of(dtype), describe(shape), static_cast<double>(bytes) / 1e9, backend.name(),
+      static_cast<double>(total) / 1e9));
 }
 
 Array make_array(Call& call, const Shape& shape, DType dtype, Memory memory) {
@@ -146,9 +146,8 @@ Array write_on_host(Call& call, const Shape& shape, DType dtype, Memory memory,
 }
 
 Array deliver_integers(Call& call, const std::vector<int64_t>& values, Memory memory) {
-  return write_on_host(call, {std::ssize(values)}, DType::int64, memory, [&](void* to) {
-    std::copy(values.begin(), values.end(), static_cast<int64_t*>(to));
-  });
+  return write_on_host(call, {std::ssize(values)}, DType::int64, memory,
+                       [&](void* to) { std::ranges::copy(values, static_cast<int64_t*>(to)); });
 }
 
 }  // namespace nearmost

@@ -1,7 +1,7 @@
 // recommend: what the cost model says of a call, before it is made.
 #include <algorithm>
 #include <array>
-#include <iomanip>
+#include <format>
 
 #include "core/names.hpp"
 #include "runtime/costs.hpp"
@@ -33,17 +33,13 @@ Cost cost_of(Operation operation, const Workload& workload) {
 }
 
 std::string table_of(const Recommendation& advice) {
-  std::ostringstream table;
-  table << std::setprecision(3) << "device      start, s  transfer, s   compute, s     total, s";
+  std::string table = "device      start, s  transfer, s   compute, s     total, s";
   for (const Estimate& each : advice.estimates) {
-    table << '\n'
-          << std::left << std::setw(8) << each.device << std::right << std::setw(12)
-          << each.start_seconds;
-    for (const double seconds : {each.transfer_seconds, each.compute_seconds, each.seconds()})
-      table << std::setw(13) << seconds;
-    if (each.device == advice.device) table << "  <- chosen";
+    table += std::format("\n{:8}{:12.3g}{:13.3g}{:13.3g}{:13.3g}{}", each.device,
+                         each.start_seconds, each.transfer_seconds, each.compute_seconds,
+                         each.seconds(), each.device == advice.device ? "  <- chosen" : "");
   }
-  return table.str();
+  return table;
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ Turns::Turn::Turn(Call& call, Turns& turns) : turns_(turns) {
 
 Turns::Turn::~Turn() {
   if (is_nested_) return;
-  const std::lock_guard lock(turns_.mutex_);
+  const std::scoped_lock lock(turns_.mutex_);
   turns_.process_ = 0;
   turns_.ended_.notify_one();
 }

@@ -42,7 +42,7 @@ class Lazy {
  public:
   /// Null if it has not been made.
   std::shared_ptr<const T> peek() const {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     return value_;
   }
 
@@ -53,7 +53,7 @@ class Lazy {
     if (auto value = peek()) return value;
     const auto made = std::make_shared<const T>(make());
     call.queue().wait();  // other threads have other streams
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (!value_) value_ = made;
     return value_;
   }

@@ -17,8 +17,8 @@ bool must_pass(const Segment& segment, Path path) {
 }  // namespace
 
 bool Feed::is_needed(const Segments& segments, Path path) {
-  return std::any_of(segments.begin(), segments.end(),
-                     [&](const Segment& segment) { return must_pass(segment, path); });
+  return std::ranges::any_of(segments,
+                             [&](const Segment& segment) { return must_pass(segment, path); });
 }
 
 Feed::Feed(Call& call, const Segments& segments, Path path)
@@ -27,7 +27,7 @@ Feed::Feed(Call& call, const Segments& segments, Path path)
 }
 
 void Feed::change_path(Path path) {
-  const bool is_alike = std::all_of(segments_.begin(), segments_.end(), [&](const Segment& each) {
+  const bool is_alike = std::ranges::all_of(segments_, [&](const Segment& each) {
     return must_pass(each, path) == must_pass(each, path_);
   });
   path_ = path;

@@ -1,5 +1,6 @@
 // The names of the search paths.
 #include <array>
+#include <utility>
 
 #include "core/names.hpp"
 #include "nearmost/search.hpp"
@@ -13,6 +14,6 @@ constexpr std::array<std::string_view, 4> kNames{"auto", "sieve", "direct", "exh
 
 Path parse_path(std::string_view name) { return parse_name<Path>("path", name, kNames); }
 
-std::string_view name_of(Path path) { return kNames.at(static_cast<std::size_t>(path)); }
+std::string_view name_of(Path path) { return kNames.at(std::to_underlying(path)); }
 
 }  // namespace nearmost

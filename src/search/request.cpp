@@ -40,7 +40,7 @@ Resident excluded_ids(Call& call, const Input& exclude) {
   for (int64_t query = 0; query < exclude.matrix.count; ++query) {
     int64_t* row = static_cast<int64_t*>(copy.owner.get()) + query * width;
     call.queue().copy(ids.data(), row, width * int64_t{sizeof(int64_t)});
-    std::sort(ids.begin(), ids.end());
+    std::ranges::sort(ids);
     call.queue().copy(row, ids.data(), width * int64_t{sizeof(int64_t)});
     call.advance(0);
   }

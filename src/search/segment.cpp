@@ -25,7 +25,7 @@ void sort_copies(std::span<Slot* const> tiles, const std::vector<int64_t>& ids) 
   for (const Slot* tile : tiles) {
     for (int i = 0; i < kTileRows; ++i) rows.push_back(tile[i].row);
   }
-  std::sort(rows.begin(), rows.end(), [&](uint32_t a, uint32_t b) { return ids[a] < ids[b]; });
+  std::ranges::sort(rows, [&](uint32_t a, uint32_t b) { return ids[a] < ids[b]; });
   for (std::size_t i = 0; i < rows.size(); ++i) tiles[i / kTileRows][i % kTileRows].row = rows[i];
 }
 
@@ -50,9 +50,7 @@ void sort_all_copies(Call& call, const SegmentView& view, const std::vector<Tile
 void count_copies(Call& call, const Segment& segment, TileOrder order) {
   const SegmentView& view = segment.view;
   std::vector<Tile> tiles = call.download(view.tiles, view.tile_count);
-  if (std::none_of(tiles.begin(), tiles.end(),
-                   [](const Tile& tile) { return tile.copies_before != 0; }))
-    return;
+  if (std::ranges::none_of(tiles, [](const Tile& tile) { return tile.copies_before != 0; })) return;
 
   std::vector<int64_t> tile_of_run(view.tile_count);
   for (int64_t tile = 0; tile < view.tile_count; ++tile) tile_of_run[order.run_of(tile)] = tile;

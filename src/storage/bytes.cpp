@@ -43,7 +43,7 @@ Source::Source(const fs::path& path) : name_(path.string()) {
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
   descriptor_ = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor_ < 0) fail("reading", path);
-  struct stat facts {};
+  struct stat facts{};
   if (fstat(descriptor_, &facts) != 0 || !S_ISREG(facts.st_mode)) {
     close(descriptor_);
     fail("reading", path, S_ISDIR(facts.st_mode) ? EISDIR : ESPIPE);

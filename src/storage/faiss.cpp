@@ -1,4 +1,5 @@
 // Reads the files of FAISS's `write_index`: IndexFlat, IndexHNSWFlat, and either in an IndexIDMap.
+#include <algorithm>
 #include <array>
 #include <cctype>
 
@@ -38,15 +39,15 @@ std::string take_tag(Cursor& cursor) {
 
 bool is_tag(const std::string& tag) {
   return tag[0] == 'I' &&
-         std::all_of(tag.begin(), tag.end(), [](unsigned char c) { return std::isalnum(c) != 0; });
+         std::ranges::all_of(tag, [](unsigned char c) { return std::isalnum(c) != 0; });
 }
 
 [[noreturn]] void refuse_type(const Source& source, const std::string& tag) {
   if (tag == "null")
     throw FormatError(source.name() + " is a FAISS index that was written without its vectors");
   if (!is_tag(tag)) source.refuse("it has no FAISS tag where an index should start");
-  const auto* known = std::find_if(kOtherTypes.begin(), kOtherTypes.end(),
-                                   [&](const auto& type) { return tag.starts_with(type.first); });
+  const auto* known = std::ranges::find_if(
+      kOtherTypes, [&](const auto& type) { return tag.starts_with(type.first); });
   throw FormatError(message(
       source.name(), " holds a FAISS ", known != kOtherTypes.end() ? known->second : "index",
       " (tag ", tag, "); nearmost reads IndexFlat and IndexHNSWFlat, also within one IndexIDMap"));
@@ -108,7 +109,7 @@ void read_links(Cursor& cursor, ForeignIndex& index) {
   cursor.skip(cursor.take<uint64_t>(), 8);                            // the levels' probabilities
   const auto places = cursor.take<int32_t>(cursor.take<uint64_t>());  // by level: those below it
   if (places.size() < 2 || places[0] != 0 || places[1] < 1 || places[1] > kLargestForeignDegree ||
-      !std::is_sorted(places.begin(), places.end()) || index.count > kMostNodes)
+      !std::ranges::is_sorted(places) || index.count > kMostNodes)
     source.refuse("its levels' sizes are impossible");
   const auto levels = cursor.take<int32_t>(take_length(cursor, index.count));
   const auto offsets = cursor.take<uint64_t>(take_length(cursor, index.count + 1));

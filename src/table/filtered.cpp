@@ -150,8 +150,8 @@ void Steps::run(const std::vector<int64_t>& queries,
                 const std::function<int64_t(ExactSearch&)>& find) {
   if (queries.empty()) return;
   const auto count = std::ssize(queries);
-  const bool is_run = std::is_sorted(queries.begin(), queries.end()) &&
-                      queries.back() - queries.front() + 1 == count;
+  const bool is_run =
+      std::ranges::is_sorted(queries) && queries.back() - queries.front() + 1 == count;
   const auto listed = is_run ? nullptr : call_.upload(queries);
   ExactSearch search = search_;
   if (!is_whole_ || !is_run || count < search.queries.count)
@@ -161,7 +161,7 @@ void Steps::run(const std::vector<int64_t>& queries,
   Stats& stats = call_.stats();
   stats.direct_queries = direct_queries_ += stats.direct_queries;
   by_path_[stats.path] += answered;
-  stats.path = std::max_element(by_path_.begin(), by_path_.end(), [](const auto& a, const auto& b) {
+  stats.path = std::ranges::max_element(by_path_, [](const auto& a, const auto& b) {
                  return a.second < b.second;
                })->first;
   answered_ += answered;

@@ -17,7 +17,7 @@ std::vector<int64_t> new_ids(Call& call, const ArrayView& array, int64_t rows) {
     throw ValueError(message("ids has shape ", describe(array.shape), "; pass ", describe({rows}),
                              ", one for each row"));
   }
-  const auto negative = std::find_if(ids.begin(), ids.end(), [](int64_t id) { return id < 0; });
+  const auto negative = std::ranges::find_if(ids, [](int64_t id) { return id < 0; });
   if (negative != ids.end()) {
     throw ValueError(
         message("ids[", negative - ids.begin(), "] is ", *negative, "; ids must not be negative"));
@@ -40,7 +40,7 @@ Labels labels_of(Call& call, int64_t rows, const std::optional<ArrayView>& ids,
 
 std::optional<int64_t> first_repeat(std::span<const int64_t> ids) {
   std::optional<int64_t> repeat;
-  if (std::adjacent_find(ids.begin(), ids.end(), std::greater_equal()) == ids.end()) return repeat;
+  if (std::ranges::adjacent_find(ids, std::greater_equal()) == ids.end()) return repeat;
   IdMap().put(ids, 0,
               [&](int64_t row, int64_t /*earlier*/) { repeat = repeat.value_or(ids[row]); });
   return repeat;

@@ -9,12 +9,12 @@ namespace nearmost {
 
 std::vector<int64_t> Ledger::rows_of(const Table& table, std::span<const int64_t> ids) {
   std::vector<int64_t> rows(ids.size());
-  std::transform(ids.begin(), ids.end(), rows.begin(), [&](int64_t id) {
+  std::ranges::transform(ids, rows.begin(), [&](int64_t id) {
     return id >= 0 && id < table.numbered_rows && !table.removed.has(id) ? id : -1;
   });
   if (!table.has_ids()) return rows;
 
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const int64_t first = std::max(rows_with_ids_, table.numbered_rows);
   if (first < table.count()) {
     latest_.put({table.ids.on_host() + first, table.ids.on_host() + table.count()}, first,
@@ -43,16 +43,16 @@ std::span<const int64_t> Ledger::members(const Table& table, int64_t group) {
   const std::vector<int64_t>& rows = found->second;
   return {rows.begin(), rows_with_groups_ == table.count()
                             ? rows.end()
-                            : std::lower_bound(rows.begin(), rows.end(), table.count())};
+                            : std::ranges::lower_bound(rows, table.count())};
 }
 
 int64_t Ledger::group_size(const Table& table, int64_t group) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return std::ssize(members(table, group));
 }
 
 void Ledger::list_group(const Table& table, int64_t group, std::vector<int64_t>& rows) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const std::span<const int64_t> all = members(table, group);
   const auto added = rows.insert(rows.end(), all.begin(), all.end());
   if (table.removed.count() == 0) return;

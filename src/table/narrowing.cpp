@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cfloat>
-#include <iomanip>
+#include <format>
 #include <span>
 
 #include "core/element.hpp"
@@ -46,10 +46,10 @@ void narrow_rows(Call& call, const Input& input, DType dtype, T* to) {
       for (const double value : std::span(wide.matrix.row<double>(row), all.width)) {
         if (!std::isfinite(value)) refuse_non_finite(input.name, row);
         if (value_of(piece.emplace_back(narrowed<T>(value))) == value) continue;
-        throw ValueError(message("row ", row, " of ", input.name, " has ", std::setprecision(17),
-                                 value, ", which the index's ", name_of(dtype),
-                                 " cannot hold; convert the ", name_of(all.dtype), " to ",
-                                 name_of(dtype), " yourself if rounding is acceptable"));
+        throw ValueError(std::format(
+            "row {0} of {1} has {2}, which the index's {3} cannot hold; convert the {4} to {3} "
+            "yourself if rounding is acceptable",
+            row, input.name, value, name_of(dtype), name_of(all.dtype)));
       }
     }
     move_bytes(call, call.queue(), to + first * all.width, piece.data(),

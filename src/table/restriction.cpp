@@ -46,10 +46,10 @@ void Restriction::focus(RowSpan queries) {
 
 void Restriction::allow_rows(std::vector<int64_t> rows) {
   std::erase(rows, -1);
-  const bool is_sorted = std::is_sorted(rows.begin(), rows.end());
+  const bool is_sorted = std::ranges::is_sorted(rows);
   if (is_sorted || std::ssize(rows) * kRowsPerSorted < table_.count()) {
-    if (!is_sorted) std::sort(rows.begin(), rows.end());
-    rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
+    if (!is_sorted) std::ranges::sort(rows);
+    rows.erase(std::ranges::unique(rows).begin(), rows.end());
   } else {
     const Mask mask = mask_of(rows, table_.count());
     rows.clear();
@@ -83,7 +83,7 @@ std::vector<Share> Restriction::shares_of(const std::vector<int64_t>& queries) c
 
 std::vector<Share> Restriction::all_shares() const {
   std::vector<int64_t> all(queries_);
-  std::iota(all.begin(), all.end(), 0);
+  std::ranges::iota(all, 0);
   return shares_of(all);
 }
 

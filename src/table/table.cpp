@@ -82,14 +82,13 @@ Job Table::job_for(const Input& data, Formula formula) {
 
 std::vector<int64_t> Table::ids_of(const std::vector<int64_t>& some) const {
   std::vector<int64_t> found(some.size());
-  std::transform(some.begin(), some.end(), found.begin(), [&](int64_t row) { return id_of(row); });
+  std::ranges::transform(some, found.begin(), [&](int64_t row) { return id_of(row); });
   return found;
 }
 
 std::vector<int64_t> Table::groups_of(const std::vector<int64_t>& some) const {
   std::vector<int64_t> found(some.size());
-  std::transform(some.begin(), some.end(), found.begin(),
-                 [&](int64_t row) { return groups->on_host()[row]; });
+  std::ranges::transform(some, found.begin(), [&](int64_t row) { return groups->on_host()[row]; });
   return found;
 }
 

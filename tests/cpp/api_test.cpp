@@ -1,4 +1,6 @@
 // The parts of the C++ API that Python does not reach.
+#include <algorithm>
+
 #include "oracle.hpp"
 
 namespace nearmost::test {
@@ -31,8 +33,9 @@ TEST(Results, ComeFromTheCallersAllocator) {
   };
   knn(data.view(), data.view(), 1, {.call = {.allocate = allocate}});
   EXPECT_TRUE(std::ranges::equal(std::span(*room).first(5), std::array{0, 1, 2, 3, 4}));
-  EXPECT_THROW(knn(data.view(), {}, 1, {.call = {.allocate = [](auto, auto) { return Array(); }}}),
-               ValueError);
+  EXPECT_THROW(
+      knn(data.view(), {}, 1, {.call = {.allocate = [](const auto&, auto) { return Array(); }}}),
+      ValueError);
 }
 
 TEST(Progress, StopsACallByThrowing) {

@@ -1,4 +1,5 @@
 // k-means against Lloyd's algorithm in float64.
+#include <algorithm>
 #include <numeric>
 
 #include "oracle.hpp"
@@ -61,7 +62,7 @@ TEST_P(KMeans, ConvergedCentresAreWeightedMeans) {
   constexpr int64_t kClusters = 5;
   const Rows data = normal_rows(1500, 20, 1);
   std::vector<double> weights(data.count);
-  std::iota(weights.begin(), weights.end(), 0.0);
+  std::ranges::iota(weights, 0);
   const KMeansFit fit = kmeans(data.view(), kClusters,
                                {.weights = ArrayView(weights.data(), {data.count}),
                                 .tol = 0,

@@ -100,7 +100,7 @@ TEST_F(Failures, OfAnUpdateChangeNothing) {
   const GraphIndex original(old.view(), {.degree = 4, .call = {.device = "cpu"}});
   const std::string before = original.to_bytes();
   std::vector<int64_t> ids(140);
-  std::iota(ids.begin(), ids.end(), 0);
+  std::ranges::iota(ids, 0);
   const auto update = [&](GraphIndex& index) {
     index.add({data_[0], {140, 18}}, {.ids = ArrayView(ids.data(), {140})});
   };
@@ -128,7 +128,7 @@ TEST_F(Failures, OfAJobOnTheGpusOwnArraysLeaveItToTheCpu) {
   gpu_.pool().set_limit(gpu_.pool().stats().in_use);
   const SearchResult result = knn(there.view(), queries_.view(), 3);
   EXPECT_EQ(result.stats.device, "cpu");
-  EXPECT_NE(result.stats.fallback.find("limit"), std::string::npos);
+  EXPECT_TRUE(result.stats.fallback.contains("limit"));
   EXPECT_TRUE(is_exact(result, data_, queries_, Metric::euclidean));
 }
 

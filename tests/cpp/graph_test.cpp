@@ -1,4 +1,6 @@
 // Graph search against float64.
+#include <algorithm>
+
 #include "oracle.hpp"
 
 namespace nearmost::test {

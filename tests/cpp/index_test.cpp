@@ -1,4 +1,5 @@
 // Updates, filters and files, against float64.
+#include <algorithm>
 #include <atomic>
 #include <numeric>
 #include <thread>
@@ -12,7 +13,7 @@ NEARMOST_ON_EVERY_VARIANT(Indexes);
 
 std::vector<int64_t> numbers(int64_t first, int64_t count) {
   std::vector<int64_t> all(count);
-  std::iota(all.begin(), all.end(), first);
+  std::ranges::iota(all, first);
   return all;
 }
 
@@ -26,7 +27,7 @@ TEST_P(Indexes, AMendedGraphFindsTheNewRowsAndSurvivesAFile) {
     GraphIndex index(data.view(), {.metric = metric, .degree = 8, .call = {.device = GetParam()}});
     for (int64_t first = 0; first < 400; first += 100) {
       const Rows fresh = normal_rows(100, width, first + 2);
-      std::copy(fresh.values.begin(), fresh.values.end(), data[first]);
+      std::ranges::copy(fresh.values, data[first]);
       index.add(fresh.view(), {.ids = view_of(numbers(first, 100))});
       EXPECT_TRUE(is_exact(index.search(Rows{2, width}.view(), 1, {.recall = 1}), data,
                            Rows{2, width}, metric));

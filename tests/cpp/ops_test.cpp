@@ -1,4 +1,5 @@
 // The vector operations of every set of kernels against float64, at sizes with ragged ends.
+#include <algorithm>
 #include <bit>
 #include <numeric>
 
@@ -78,7 +79,7 @@ TEST_P(Operations, BitsAreCounted) {
   constexpr int64_t kRows = 37;
   constexpr int64_t kWidth = 133;
   std::vector<uint8_t> bytes(kRows * kWidth);
-  std::generate(bytes.begin(), bytes.end(), std::mt19937(2));
+  std::ranges::generate(bytes, std::mt19937(2));
   const Array result = pairwise({bytes.data(), {kRows, kWidth}}, {},
                                 {.metric = Metric::bit_hamming, .call = on_device()});
   for (int64_t at = 0; at < kRows * kRows; ++at) {
@@ -110,9 +111,9 @@ TEST_P(Operations, TopkAtEveryLength) {
     for (float& score : scores.values) score = std::round(score * 8);
     const auto [values, indices] = topk(scores.view(), k, {.call = on_device()});
     std::vector<int64_t> order(length);
-    std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](int64_t i, int64_t j) { return scores[1][i] > scores[1][j]; });
+    std::ranges::iota(order, 0);
+    std::ranges::stable_sort(order,
+                             [&](int64_t i, int64_t j) { return scores[1][i] > scores[1][j]; });
     order.resize(k, -1);
     EXPECT_TRUE(std::ranges::equal(indices.values<int64_t>().last(k), order)) << length;
     EXPECT_EQ(values.values<float>()[k], scores[1][order[0]]);

@@ -120,8 +120,7 @@ class OnEveryVariant : public testing::TestWithParam<std::string> {
 
   static std::string label(const testing::TestParamInfo<std::string>& info) {
     std::string name = info.param;
-    std::replace_if(
-        name.begin(), name.end(), [](char c) { return c == '/' || c == ':'; }, '_');
+    std::ranges::replace_if(name, [](char c) { return c == '/' || c == ':'; }, '_');
     return name;
   }
 

@@ -1,4 +1,6 @@
 // Every set of kernels against float64.
+#include <algorithm>
+
 #include "oracle.hpp"
 
 namespace nearmost::test {

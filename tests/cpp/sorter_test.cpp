@@ -20,7 +20,7 @@ TEST(Sorter, PutsTheLeastInOrderWhateverTheKeys) {
       item = {trial % 5 == 0 ? ~(random() >> shift) : random() >> shift, random()};
     }
     std::vector<Neighbor> sorted = items;
-    std::sort(sorted.begin(), sorted.end());
+    std::ranges::sort(sorted, std::less());
     const auto count = static_cast<int64_t>(1 + random() % (items.size() + 2));
     sorter.sort_least(items.data(), std::ssize(items), count);
     for (int64_t i = 0; i < std::min(count, std::ssize(items)); ++i)

@@ -15,7 +15,10 @@ struct Script {
   bool runs_out_of_memory = false;  ///< in place of failing, and only allocations count
   int64_t room = int64_t{1} << 40;  ///< the device's memory, less what others use
 
-  bool is_due() { return ++calls == fail_at || (stays_failed && fail_at > 0 && calls > fail_at); }
+  bool is_due() {
+    ++calls;
+    return calls == fail_at || (stays_failed && fail_at > 0 && calls > fail_at);
+  }
 
   void step() {
     if (!runs_out_of_memory && is_due()) throw DeviceError("the stand-in failed");
@@ -65,7 +68,7 @@ class StandInQueue final : public Queue {
   NEARMOST_FORWARD(fill, (void* to, uint8_t value, int64_t bytes), (to, value, bytes))
   NEARMOST_FORWARD(wait, (), ())
   NEARMOST_FORWARD(start_clock, (), ())
-  NEARMOST_FORWARD(sort, (uint64_t * keys, uint32_t* order, int64_t count), (keys, order, count))
+  NEARMOST_FORWARD(sort, (uint64_t* keys, uint32_t* order, int64_t count), (keys, order, count))
   NEARMOST_FORWARD(measure_pairs, (const Pairs& a, Formula b, double c, Scope d), (a, b, c, d))
   NEARMOST_FORWARD_1(wait_for, Mark)
   NEARMOST_FORWARD_1(convert, Conversion)

@@ -183,7 +183,7 @@ def test_a_forked_child_gets_an_error_and_keeps_the_cpu(portable):
 def test_a_lost_device_is_an_error(lavapipe, tmp_path, place):
     library, manifest = tmp_path / "losing.so", tmp_path / "losing.json"
     source = Path(__file__).with_name("losing_driver.cpp")
-    subprocess.run(["c++", "-std=c++20", "-shared", "-fPIC", source, "-o", library], check=True)
+    subprocess.run(["c++", "-std=c++23", "-shared", "-fPIC", source, "-o", library], check=True)
     driver = {"library_path": str(library), "api_version": "1.3.0"}
     manifest.write_text(json.dumps({"file_format_version": "1.0.0", "ICD": driver}))
     code = f"""

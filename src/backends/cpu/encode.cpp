@@ -26,7 +26,7 @@ class PlacedRow {
         code_(round_up(std::ssize(values_), code_padding)) {}
 
   float* values() { return values_.data(); }
-  void clear() { std::fill(values_.begin(), values_.end(), 0.0F); }
+  void clear() { std::ranges::fill(values_, 0.0F); }
 
   RowSummary summarise() const {
     FloatVector squares = hn::Zero(Floats());

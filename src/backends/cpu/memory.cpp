@@ -59,13 +59,13 @@ int64_t HostHeap::size_for(int64_t bytes) const {
 }
 
 void* HostHeap::allocate(const Block& wanted) {
-  const auto found = std::find_if(cached_.rbegin(), cached_.rend(), [&](const Block& block) {
-    return block.bytes == wanted.bytes && is_huge(block) == is_huge(wanted);
-  });
+  const auto found = std::ranges::find_last_if(cached_, [&](const Block& block) {
+                       return block.bytes == wanted.bytes && is_huge(block) == is_huge(wanted);
+                     }).begin();
   void* data = nullptr;
-  if (found != cached_.rend()) {
+  if (found != cached_.end()) {
     data = found->data;
-    cached_.erase(std::next(found).base());
+    cached_.erase(found);
     return data;
   }
   cached_.reserve(kMostCached + 1);  // so that a release cannot fail

@@ -141,7 +141,7 @@ void CpuQueue::pick(const Picking& picking) {
   const Points& rows = picking.costs.rows;
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, rows.values.dtype, pick_in);
   if (rows.problems == 1) {
-    return kernel(picking, 0, [&](auto... loop) { parallel(loop...); });
+    return kernel(picking, 0, [&](const auto&... loop) { parallel(loop...); });
   }
   const int64_t terms = int64_t{picking.most} * picking.trials * (rows.values.width + 2);
   parallel(rows.problems, picking.pool * (200 + static_cast<double>(terms) / 64),

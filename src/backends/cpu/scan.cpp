@@ -37,7 +37,7 @@ class Panel {
       const Slot& slot = slots[i];
       if (i + 2 < kPanelRows && slots[i + 2].row != kNoRow) reader.prefetch(slots[i + 2].row);
       if (slot.row == kNoRow || slot.radius == kWildRadius) {
-        std::fill(placed_.begin(), placed_.end(), 0.0F);
+        std::ranges::fill(placed_, 0.0F);
       } else {
         place(frame, reader.read(slot.row), segment_.weight(slot.row), true, placed_.data());
       }

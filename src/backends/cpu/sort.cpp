@@ -37,7 +37,7 @@ void CpuQueue::sort(uint64_t* keys, uint32_t* order, int64_t count) {
                  }
                });
     };
-    std::fill(places.begin(), places.end(), 0);
+    std::ranges::fill(places, 0);
     for_each_key([](int64_t /*i*/, uint32_t& tally) { ++tally; });
 
     uint32_t start = 0;

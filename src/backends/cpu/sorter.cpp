@@ -40,7 +40,7 @@ int64_t Sorter::deal(Neighbor* items, int64_t size, int64_t count) {
     return std::min(count, size);
   }
   const int bits = std::min<int>(std::bit_width<uint64_t>(size) + 1, kMostBucketBits);
-  const int shift = std::max<int>(static_cast<int>(std::bit_width(greatest - least)) - bits, 0);
+  const int shift = std::max(std::bit_width(greatest - least) - bits, 0);
   const auto bucket_of = [&](const Neighbor& item) { return (item.key - least) >> shift; };
   const auto buckets = static_cast<int64_t>((greatest - least) >> shift) + 1;
 

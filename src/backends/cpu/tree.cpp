@@ -136,8 +136,7 @@ class Descent {
       batch_.survivors.counts[query] = batch_.survivors.capacity + 1;
       return;
     }
-    std::transform(kept_.begin(), kept_.end(), batch_.chosen.of(query),
-                   [](Keyed each) { return each.row; });
+    std::ranges::transform(kept_, batch_.chosen.of(query), [](Keyed each) { return each.row; });
     batch_.chosen.counts[query] = kept_.size();
   }
 
@@ -177,7 +176,7 @@ class Descent {
     if (std::ssize(nearest_) < needed_) {
       nearest_.push_back(row.key);
       if (std::ssize(nearest_) < needed_) return;
-      std::make_heap(nearest_.begin(), nearest_.end());
+      std::ranges::make_heap(nearest_);
     } else if (row.key < nearest_.front()) {
       replace_farthest(row.key);
     }

@@ -41,7 +41,7 @@ struct Finish {
 }  // namespace
 
 void Ferry::start() {
-  const std::lock_guard lock(start_mutex_);
+  const std::scoped_lock lock(start_mutex_);
   if (stream_ != nullptr) return;
   if (berths_[0].buffer == nullptr)
     check(cudaMallocHost(&berths_[0].buffer, berths_.size() * kLargestPiece), "pinning memory");
@@ -61,7 +61,7 @@ void Ferry::carry_all(int64_t bytes, const Carry& carry) {
     const OnDevice current(gpu_);
     for (int64_t first = begin * piece; first < end * piece; first += piece) {
       Berth& berth = berths_[turn_++ % berths_.size()];
-      const std::lock_guard lock(berth.mutex);
+      const std::scoped_lock lock(berth.mutex);
       check(cudaEventSynchronize(berth.done), "copying");
       carry(berth, first, std::min(piece, bytes - first));
     }

@@ -22,7 +22,7 @@ constexpr std::string_view kMarker = "nearmost_parameters_of";
 void* library() {
   static std::mutex mutex;
   static void* loaded = nullptr;
-  const std::lock_guard lock(mutex);
+  const std::scoped_lock lock(mutex);
   // A later one's code may need a later driver.
   for (int major = CUDART_VERSION / 1000; major >= 12 && loaded == nullptr; --major)
     loaded = dlopen(message("libnvrtc.so.", major).c_str(), RTLD_NOW);

@@ -44,7 +44,7 @@ template <bool IsDot>
 __device__ void tighten(const Frame& frame, const Batch& batch, int64_t first_query, Shared& shared,
                         const float (&sums)[kSide][kSide]) {
   static_assert(sizeof shared.queries >= kTileRows * kThreadsPerSide * sizeof(float));
-  auto* leasts = reinterpret_cast<float(*)[kTileRows]>(shared.queries);
+  auto* leasts = reinterpret_cast<float (*)[kTileRows]>(shared.queries);
   __syncthreads();
 #pragma unroll
   for (int i = 0; i < kSide; ++i) {

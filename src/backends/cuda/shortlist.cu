@@ -98,9 +98,8 @@ class Shortlister {
     const uint32_t least = shared_.least_key;
     const auto above_least = [&](int64_t i) { return key_of(ranked_[i]) - least; };
     const auto found = shared_.select.find<uint32_t>(
-        alive_, batch_.needed(), 32 - __clz(shared_.most_key - least), [&](int64_t i) {
-          return Keyed<uint32_t>{above_least(i), true};
-        });
+        alive_, batch_.needed(), 32 - __clz(shared_.most_key - least),
+        [&](int64_t i) { return Keyed<uint32_t>{above_least(i), true}; });
     uint32_t last = 0;
     for (uint32_t i = threadIdx.x; i < alive_; i += blockDim.x)
       last = max(last, above_least(i) <= found.key ? above_least(i) : 0);

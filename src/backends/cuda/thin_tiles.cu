@@ -55,8 +55,7 @@ __global__ void __launch_bounds__(kThreads, 5)
          first += kLineQuads) {
       const auto column_of = [&](int i) { return start + (first + i) * kQuad; };
       Quad<float> line[kLineQuads];
-      load_strided_quads(
-          many.rows, [&](int) { return row; }, column_of, line);
+      load_strided_quads(many.rows, [&](int) { return row; }, column_of, line);
 #pragma unroll
       for (int i = 0; i < kLineQuads; ++i)
         line[i] = placed(line[i], many, method, row, column_of(i));

@@ -40,7 +40,7 @@ class UserKernel final : public Program {
                    "reading a kernel's limits");
       return value;
     };
-    const auto axes = [](const int(&most)[3]) { return LaunchAxes{most[0], most[1], most[2]}; };
+    const auto axes = [](const int (&most)[3]) { return LaunchAxes{most[0], most[1], most[2]}; };
     const int shared = static_cast<int>(properties.sharedMemPerBlockOptin) -
                        attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     check_driver(DRIVER(cuFuncSetAttribute)(

@@ -16,24 +16,20 @@ constexpr cl_uint kAmd = 0x1002;
 constexpr cl_uint kNvidia = 0x10DE;
 constexpr cl_uint kIntel = 0x8086;
 
-bool contains(const std::string& text, std::string_view part) {
-  return text.find(part) != std::string::npos;
-}
-
 std::string route_of(const cl::Device& device) {
   const std::string maker =
       cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_VENDOR>();
-  if (contains(maker, "Advanced Micro Devices")) return "rocm";
-  return contains(maker, "Intel") ? "oneapi" : "";
+  if (maker.contains("Advanced Micro Devices")) return "rocm";
+  return maker.contains("Intel") ? "oneapi" : "";
 }
 
 ByteProducts byte_products_of(const cl::Device& device) {
   constexpr cl_uint kFirstWithInstruction = 7;  // of NVIDIA's compute capabilities
   const std::string extensions = device.getInfo<CL_DEVICE_EXTENSIONS>();
-  if (contains(extensions, "cl_nv_device_attribute_query") &&
+  if (extensions.contains("cl_nv_device_attribute_query") &&
       device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV>() >= kFirstWithInstruction)
     return ByteProducts::nvidia;
-  if (contains(extensions, "cl_khr_integer_dot_product")) return ByteProducts::khronos;
+  if (extensions.contains("cl_khr_integer_dot_product")) return ByteProducts::khronos;
   return route_of(device) == "rocm" ? ByteProducts::amd : ByteProducts::unpacked;
 }
 
@@ -72,7 +68,7 @@ Hardware describe(const cl::Device& device) {
   hardware.is_software = (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0;
   hardware.is_integrated =
       !hardware.is_software && device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() != 0;
-  hardware.has_float64 = contains(device.getInfo<CL_DEVICE_EXTENSIONS>(), "cl_khr_fp64");
+  hardware.has_float64 = device.getInfo<CL_DEVICE_EXTENSIONS>().contains("cl_khr_fp64");
   hardware.has_byte_products = byte_products_of(device) != ByteProducts::unpacked;
   const cl_uint vendor = device.getInfo<CL_DEVICE_VENDOR_ID>();
   const double lanes =
@@ -131,7 +127,7 @@ class OpenClDriver final : public portable::Driver {
   void start() override {
     checked([&] {
       if (pocl_version_of(session_.device) >= kFirstPoclWithContinuations)
-        setenv("POCL_WORK_GROUP_METHOD", "cbs", 0);
+        setenv("POCL_WORK_GROUP_METHOD", "cbs", 1);  // NOLINT(concurrency-mt-unsafe)
       session_.context = cl::Context(session_.device);
       session_.queue =
           cl::CommandQueue(session_.context, session_.device, CL_QUEUE_PROFILING_ENABLE);

@@ -89,7 +89,7 @@ std::string OpenClC::access(std::string_view operation, const Binding& binding, 
                    "[i] = 0;");
   const std::string_view constant = operation == "load" ? "const " : "";
   const std::string address =
-      message("(", constant, space_of(binding), " ", kTypes.at(std::countr_zero(unsigned(bytes))),
+      message("(", constant, space_of(binding), " ", kTypes.at(std::countr_zero<unsigned>(bytes)),
               "*)((", constant, space_of(binding), " char*)", binding.name, " + ", offset, ")");
   if (operation == "load") return "*" + address;
   if (operation == "store") return message("*", address, " = ", value, ";");

@@ -88,7 +88,7 @@ cl::Kernel Session::build(const std::string& source, const std::string& name,
   }
   // PoCL can crash if it is asked for a kernel that is not there.
   const std::string names = message(";", program.getInfo<CL_PROGRAM_KERNEL_NAMES>(), ";");
-  if (names.find(message(";", name, ";")) == std::string::npos)
+  if (!names.contains(message(";", name, ";")))
     throw CompileError(start + "the source has no kernel of that name");
   return {program, name.c_str()};
 }

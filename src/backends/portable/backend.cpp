@@ -140,8 +140,8 @@ std::string why_too_small(const std::string& model, int64_t most_threads, int64_
 
 void add_devices(Memory::Kind kind, std::vector<std::unique_ptr<Driver>> drivers,
                  Discovery& found) {
-  std::stable_partition(drivers.begin(), drivers.end(),
-                        [](const auto& driver) { return !driver->hardware().is_software; });
+  std::ranges::stable_partition(drivers,
+                                [](const auto& driver) { return !driver->hardware().is_software; });
   int index = 0;
   for (auto& driver : drivers) {
     const Memory memory{kind, index++};

@@ -22,7 +22,7 @@ inline const int kGroupThreads = 1;
 /// come before the argument is copied.
 template <class T>
 const T& known(const T& argument) {
-  return argument;
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 /// The group's own array, the same each time for one place in the source. `count` is known.

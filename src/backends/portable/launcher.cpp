@@ -17,9 +17,8 @@ using translator::Space;
 
 Launcher::Translated& Launcher::translated_for(const translator::Request& request) {
   std::list<Translated>& all = kernels_[{request.kernel, request.floats.has_float64}];
-  const auto known = std::find_if(all.begin(), all.end(), [&](const Translated& each) {
-    return each.translation.serves(request);
-  });
+  const auto known = std::ranges::find_if(
+      all, [&](const Translated& each) { return each.translation.serves(request); });
   return known != all.end() ? *known : all.emplace_back(Translated{translate(request)});
 }
 
@@ -31,7 +30,7 @@ std::vector<Launcher::Bound> Launcher::pages_of(const Region& region,
     auto tag =
         static_cast<uint32_t>((address - offset_of(address)) >> driver_.hardware().page_bits);
     for (Page page : addresses_.pages_at(address)) {
-      if (std::none_of(bound.begin(), bound.end(), [&](Bound each) { return each.page == page; }))
+      if (std::ranges::none_of(bound, [&](Bound each) { return each.page == page; }))
         bound.push_back({page, tag});
       ++tag;
     }
@@ -71,10 +70,9 @@ void Launcher::launch(const translator::Request& request, int64_t groups, double
     const Region& region = translation.regions[i];
     if (region.space != Space::device) continue;
     std::vector<Bound>& own = regions[i];
-    const bool may_change =
-        region.narrowest_write > 0 || std::any_of(own.begin(), own.end(), [&](Bound each) {
-          return std::count(changed.begin(), changed.end(), each.page) > 0;
-        });
+    const bool may_change = region.narrowest_write > 0 || std::ranges::any_of(own, [&](Bound each) {
+                              return std::ranges::contains(changed, each.page);
+                            });
     if (own.empty() && buffers < hardware.most_buffers) own.push_back({spare(may_change), 0});
     paging[i] = {static_cast<int>(own.size()), may_change};
     for (const Bound& each : own) {

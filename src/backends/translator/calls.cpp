@@ -66,8 +66,7 @@ void Evaluator::deduce(const Token* parameter, const Token* generics, const Valu
   const std::string_view name = parameter[is_inner ? 2 : 0].text;
   const std::vector<const Token*> items = items_in(generics);
   if (std::none_of(items.begin() + 1, items.end(), [&](auto end) { return end[-2] == name; }) ||
-      std::any_of(scope_->names.begin(), scope_->names.end(),
-                  [&](const auto& named) { return named.first == name; }))
+      std::ranges::any_of(scope_->names, [&](const auto& named) { return named.first == name; }))
     return;
   const Type* type = parameter[is_inner ? 4 : 1] == "*" ? argument.type->element : argument.type;
   scope_->names.emplace_back(
@@ -172,8 +171,8 @@ Value Evaluator::construct(const Type* type, const Values& arguments) {
   bind_parameters(constructor.parameters, nullptr, arguments);
   at_ = constructor.parameters->after();
   while (takes(":") || takes(",")) {
-    const auto field = std::find_if(type->fields.begin(), type->fields.end(),
-                                    [&](const Field& each) { return *each.name == at_->text; });
+    const auto field = std::ranges::find_if(
+        type->fields, [&](const Field& each) { return *each.name == at_->text; });
     ++at_;
     const Value value = objects_.make(Form::braces, nullptr, read_list());
     Value& part = (*object.parts)[field - type->fields.begin()];

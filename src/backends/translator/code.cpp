@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 namespace nearmost::translator {
@@ -21,7 +22,7 @@ bool ends_in_exit(const Statements& list, int label) {
 
 /// `if (c) { a; exit; } b;` becomes `if (c) { a; } else { b; }`.
 void drop_last_exits(Statements& list, int label) {
-  const auto fork = std::find_if(list.begin(), list.end(), [&](const Statement& each) {
+  const auto fork = std::ranges::find_if(list, [&](const Statement& each) {
     return each.form == Form::branch && ends_in_exit(each.body, label);
   });
   if (fork != list.end()) move_rest(list, fork + 1, fork->otherwise);
@@ -61,11 +62,11 @@ class Liveness {
 
   bool mark(const Statements& list) {
     bool is_any = false;
-    for (auto statement = list.rbegin(); statement != list.rend(); ++statement) {
-      const bool in_body = mark(statement->body);
-      if (!mark(statement->otherwise) && !in_body && !matters(*statement)) continue;
+    for (const Statement& statement : std::views::reverse(list)) {
+      const bool in_body = mark(statement.body);
+      if (!mark(statement.otherwise) && !in_body && !matters(statement)) continue;
       is_any = true;
-      for (const Scalar& operand : statement->operands) {
+      for (const Scalar& operand : statement.operands) {
         if (operand.is_constant() || is_used_[operand.name]) continue;
         is_used_[operand.name] = has_grown_ = true;
       }
@@ -103,8 +104,7 @@ void Code::add_block(int label, Statements body) {
   drop_last_exits(body, label);
   Statement block{.form = Form::block, .label = label};
   move_rest(body,
-            std::find_if(body.begin(), body.end(),
-                         [&](const Statement& each) { return each.exits(label); }),
+            std::ranges::find_if(body, [&](const Statement& each) { return each.exits(label); }),
             block.body);
   add(std::move(body));
   if (!block.body.empty()) add(std::move(block));

@@ -32,13 +32,14 @@ constexpr auto kPrecedences = std::to_array<std::pair<std::string_view, int>>({{
 
 /// 0 for what is no binary operator.
 int precedence_of(std::string_view sign) {
-  const auto* found = std::find_if(kPrecedences.begin(), kPrecedences.end(),
-                                   [&](const auto& each) { return each.first == sign; });
+  const auto* found =
+      std::ranges::find_if(kPrecedences, [&](const auto& each) { return each.first == sign; });
   return found != kPrecedences.end() ? found->second : 0;
 }
 
 /// The operator that starts here. One that starts with `>` has a token for each character.
 std::string_view sign_at(const Token* at) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the source goes on after a token
   const std::string_view longest(at->text.data(), 3);
   if (*at != ">" || (longest[1] != '>' && longest[1] != '=')) return at->text;
   return longest == ">>=" ? longest : longest.substr(0, 2);
@@ -49,8 +50,7 @@ std::size_t tokens_in(std::string_view sign) { return sign[0] == '>' ? sign.size
 /// Whether computing it in vain costs less than a branch, and can do no harm.
 bool is_cheap(const Statements& list) {
   constexpr std::size_t kMostStatements = 32;
-  return list.size() <= kMostStatements &&
-         std::all_of(list.begin(), list.end(), [](const Statement& each) {
+  return list.size() <= kMostStatements && std::ranges::all_of(list, [](const Statement& each) {
            return each.form == Statement::Form::define && each.operation != "/" &&
                   each.operation != "%";
          });
@@ -153,9 +153,7 @@ Value Evaluator::binary(int least_precedence) {
     value = choose(
         sign == "&&" ? left : arithmetic_.unary("!", left),
         [&] { return objects_.make(truth(binary(precedence + 1))); },
-        [&] {
-          return objects_.make({Kind::boolean, sign == "||" ? 1U : 0U});
-        });
+        [&] { return objects_.make({Kind::boolean, sign == "||" ? 1U : 0U}); });
   }
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "core/message.hpp"
 
@@ -108,7 +109,7 @@ class Speller {
   std::string text_of(Scalar scalar) const {
     if (!scalar.is_constant()) return std::string(1, 't').append(std::to_string(scalar.name));
     const Kind kind = held_as(scalar.kind);
-    const std::string_view ending = language_.kinds()[static_cast<int>(kind)].second;
+    const std::string_view ending = language_.kinds()[std::to_underlying(kind)].second;
     if (kind == Kind::boolean) return scalar.bits != 0 ? "true" : "false";
     if (is_float(kind)) return float_literal(scalar, ending);
     if ((kind == Kind::i32 && scalar.bits > INT32_MAX) ||
@@ -130,15 +131,14 @@ class Speller {
 
   /// Whether a group's threads branch after their last barrier, and all come to the list's end.
   bool ends_apart(const Statements& list) const {
-    const auto last = std::find_if(list.rbegin(), list.rend(), has_barrier);
+    const auto tail = std::ranges::find_last_if(list, has_barrier);
     const auto branches = [](const Statement& each) {
       return !each.body.empty() || !each.otherwise.empty();
     };
     const auto leaves = [&](const Statement& each) {
-      return std::any_of(open_.begin(), open_.end(), [&](int label) { return each.exits(label); });
+      return std::ranges::any_of(open_, [&](int label) { return each.exits(label); });
     };
-    return last != list.rend() && std::any_of(list.rbegin(), last + 1, branches) &&
-           std::none_of(list.rbegin(), last + 1, leaves);
+    return std::ranges::any_of(tail, branches) && std::ranges::none_of(tail, leaves);
   }
 
   void write(const Statement& statement) {
@@ -194,8 +194,8 @@ class Speller {
     const auto is_own = [&](const Binding& each) {
       return each.region == &translation_.regions[access.label];
     };
-    const auto first = std::find_if(bindings_.cbegin(), bindings_.cend(), is_own);
-    const auto end = std::find_if_not(first, bindings_.cend(), is_own);
+    const auto first = std::ranges::find_if(bindings_, is_own);
+    const auto end = std::find_if_not(first, bindings_.end(), is_own);
     const bool has_result = !access.result.is_constant();
     const auto spelled = [&](const Binding& binding, const std::string& offset) {
       return language_.access(access.operation, binding, access.bytes, offset, operands[2]);

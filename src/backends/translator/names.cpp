@@ -1,5 +1,6 @@
 // Names, and the types that they stand for.
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "backends/translator/evaluator.hpp"
@@ -36,8 +37,8 @@ Value Evaluator::read_name(Scope* owner, const Value& object) {
   Value self = object;
   for (Scope* scope = owner != nullptr ? owner : scope_; scope != nullptr;
        scope = owner != nullptr ? nullptr : scope->outer) {
-    for (auto named = scope->names.rbegin(); named != scope->names.rend(); ++named) {
-      if (named->first == name->text) return named->second;
+    for (const auto& [text, named] : std::views::reverse(scope->names)) {
+      if (text == name->text) return named;
     }
     if (scope->self.type != nullptr) self = scope->self;
     if (scope->declarations == nullptr) continue;
@@ -53,8 +54,8 @@ Value Evaluator::read_name(Scope* owner, const Value& object) {
 
 Value Evaluator::resolve(const std::vector<Declaration>& found, Scope* scope, const Value& object) {
   const Declaration& first = found.front();
-  const bool is_template = std::any_of(
-      found.begin(), found.end(), [](const Declaration& each) { return each.generics != nullptr; });
+  const bool is_template =
+      std::ranges::any_of(found, [](const Declaration& each) { return each.generics != nullptr; });
   const Values arguments = is_template && *at_ == "<" ? read_template_arguments() : Values{};
   if (first.form == Declaration::Form::function) {
     Value function = objects_.make(Form::function, nullptr, arguments);
@@ -177,8 +178,8 @@ Evaluator::Declarator Evaluator::read_declarator(const Type* base) {
   if (at_->is_word()) found.name = at_++;
   std::vector<int64_t> lengths;
   while (*at_ == "[") lengths.push_back(objects_.constant(read_list().front()));
-  for (auto length = lengths.rbegin(); length != lengths.rend(); ++length)
-    found.type = objects_.types.array_of(found.type, *length);
+  for (const auto length : std::views::reverse(lengths))
+    found.type = objects_.types.array_of(found.type, length);
   return found;
 }
 

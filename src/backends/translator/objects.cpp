@@ -20,6 +20,7 @@ Value Objects::assemble(const Type* type, const std::function<Value(const Type*,
                         int64_t offset) {
   if (type->is_scalar()) return scalar(type, offset);
   std::vector<Value> parts;
+  parts.reserve(type->count);
   for (int64_t i = 0; i < type->count; ++i)
     parts.push_back(assemble(type->part(i), scalar, offset + type->offset_of(i)));
   return make(Form::parts, type, std::move(parts));
@@ -139,6 +140,7 @@ Value Objects::select(Scalar condition, const Value& a, const Value& b) {
                 std::max(a.cell->region, b.cell->region));
   }
   std::vector<Value> parts;
+  parts.reserve(a.type->count);
   for (int64_t i = 0; i < a.type->count; ++i)
     parts.push_back(select(condition, part(a, i), part(b, i)));
   return make(Form::parts, a.type, std::move(parts));

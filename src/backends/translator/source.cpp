@@ -21,7 +21,7 @@ constexpr auto kLongSigns =
 
 bool is_in_word(unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }
 bool is_one_of(std::string_view text, std::string_view signs) {
-  return text.size() == 1 && signs.find(text[0]) != std::string_view::npos;
+  return text.size() == 1 && signs.contains(text[0]);
 }
 
 std::size_t number_length(std::string_view rest) {
@@ -44,17 +44,16 @@ std::size_t length_of(std::string_view rest) {
   if (rest[0] == '"' || rest[0] == '\'') return rest.find(rest[0], 1) + 1;
   if (rest.starts_with("std::")) return 5;
   if (std::isdigit(rest[0]) != 0) return number_length(rest);
-  if (is_in_word(rest[0]))
-    return std::find_if_not(rest.begin(), rest.end(), is_in_word) - rest.begin();
-  const auto* sign = std::find_if(kLongSigns.begin(), kLongSigns.end(),
-                                  [&](std::string_view each) { return rest.starts_with(each); });
+  if (is_in_word(rest[0])) return std::ranges::find_if_not(rest, is_in_word) - rest.begin();
+  const auto* sign = std::ranges::find_if(
+      kLongSigns, [&](std::string_view each) { return rest.starts_with(each); });
   return sign != kLongSigns.end() ? sign->size() : 1;
 }
 
 bool is_ignored(std::string_view text) {
   return std::isspace(text[0]) != 0 || text.starts_with("//") || text.starts_with("/*") ||
          text == "std::" || (text[0] == '#' && text != "#pragma unroll") ||
-         std::find(kIgnored.begin(), kIgnored.end(), text) != kIgnored.end();
+         std::ranges::contains(kIgnored, text);
 }
 
 void match_brackets(std::vector<Token>& tokens) {
@@ -154,11 +153,11 @@ Source::Source(std::string_view name, std::string_view text) {
   for (int line = 1; !text.empty();) {
     const std::string_view word = text.substr(0, length_of(text));
     text.remove_prefix(word.size());
-    line += static_cast<int>(std::count(word.begin(), word.end(), '\n'));
+    line += static_cast<int>(std::ranges::count(word, '\n'));
     if (word.starts_with("#if")) is_taken.push_back(word.starts_with("#ifndef"));
     if (word.starts_with("#else")) is_taken.back().flip();
     if (word.starts_with("#endif")) is_taken.pop_back();
-    if (std::find(is_taken.begin(), is_taken.end(), false) != is_taken.end()) continue;
+    if (std::ranges::contains(is_taken, false)) continue;
     if (word.starts_with("#include \"")) includes.push_back(stem_of(word));
     if (!is_ignored(word)) tokens.push_back({word, name, line});
   }

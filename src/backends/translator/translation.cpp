@@ -13,7 +13,7 @@ namespace {
 class Files {
  public:
   const Declarations& visible_in(std::string_view file) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (const auto known = visible_.find(file); known != visible_.end()) return known->second;
     Declarations found;
     std::set<std::string_view> taken;
@@ -25,8 +25,8 @@ class Files {
  private:
   void add(std::string_view name, Declarations& found, std::set<std::string_view>& taken) {
     for (const auto list : {built_in_portable(), built_in_headers()}) {
-      const auto file = std::find_if(list.begin(), list.end(),
-                                     [&](const BuiltIn& each) { return each.name == name; });
+      const auto file =
+          std::ranges::find_if(list, [&](const BuiltIn& each) { return each.name == name; });
       if (file == list.end() || !taken.insert(name).second) continue;
       const Source& source = sources_.try_emplace(name, name, file->source).first->second;
       found.add(source.tokens.data(), false);
@@ -113,7 +113,7 @@ Translation Evaluator::run() {
 
 bool Translation::serves(const Request& request) const {
   return threads == request.threads &&
-         std::all_of(assumptions.begin(), assumptions.end(), [&](const Assumption& each) {
+         std::ranges::all_of(assumptions, [&](const Assumption& each) {
            return each.place.read(request.arguments) == each.value;
          });
 }

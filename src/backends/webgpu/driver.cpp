@@ -16,9 +16,8 @@ namespace {
 using portable::Hardware;
 using portable::Page;
 
-/// The release whose headers this is written to. Others lay their structures out differently, and
-/// release 29 gives a kernel on Metal only 8 buffers.
-constexpr uint32_t kRelease = 27;
+/// The release whose headers this is written to. Others lay their structures out differently.
+constexpr uint32_t kRelease = 29;
 constexpr auto kInt64 = static_cast<WGPUFeatureName>(WGPUNativeFeature_ShaderInt64);
 constexpr auto kFloat64 = static_cast<WGPUFeatureName>(WGPUNativeFeature_ShaderF64);
 
@@ -119,7 +118,7 @@ class WebGpuDriver final : public portable::Driver {
       : adapter_(adapter),
         hardware_(std::move(hardware)),
         language_(hardware_.most_turns ? hardware_.most_buffers : 0,
-                  hardware_.info.driver.find("Mesa") != std::string::npos) {}
+                  hardware_.info.driver.contains("Mesa")) {}
 
   const Hardware& hardware() const override { return hardware_; }
   const translator::Language& language() const override { return language_; }

@@ -4,11 +4,13 @@
 #include <csetjmp>
 #include <csignal>
 
+// No exception can pass through the frames of a signal and of Rust.
+// NOLINTBEGIN(modernize-avoid-setjmp-longjmp)
 namespace nearmost::webgpu {
 namespace {
 
 thread_local std::jmp_buf* escape = nullptr;
-struct sigaction earlier {};
+struct sigaction earlier{};
 
 void on_abort(int signal) {
   if (escape != nullptr) std::longjmp(*escape, 1);
@@ -17,7 +19,7 @@ void on_abort(int signal) {
 }
 
 bool install_handler() {
-  struct sigaction handler {};
+  struct sigaction handler{};
   handler.sa_handler = on_abort;
   handler.sa_flags = SA_NODEFER;  // so that jumping out leaves no signal blocked
   return sigaction(SIGABRT, &handler, &earlier) == 0;
@@ -39,3 +41,4 @@ bool survives(const std::function<void()>& action) {
 }
 
 }  // namespace nearmost::webgpu
+// NOLINTEND(modernize-avoid-setjmp-longjmp)

@@ -1,6 +1,7 @@
 // A started WebGPU device.
 #include "backends/webgpu/session.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "backends/memory_pool.hpp"
@@ -41,14 +42,14 @@ Session::Session(WGPUAdapter adapter, const WGPULimits& limits,
         session.is_out_of_memory_ |= type == WGPUErrorType_OutOfMemory;
       },
       this, nullptr};
-  WGPU(AdapterRequestDevice)
-  (adapter, &wanted,
-   {nullptr, WGPUCallbackMode_AllowSpontaneous,
-    [](WGPURequestDeviceStatus, WGPUDevice device, WGPUStringView text, void* self, void*) {
-      session_of(self).device_ = device;
-      if (device == nullptr) session_of(self).loss_ = "WebGPU cannot start: " + text_of(text);
-    },
-    this, nullptr});
+  WGPU(AdapterRequestDevice)(
+      adapter, &wanted,
+      {nullptr, WGPUCallbackMode_AllowSpontaneous,
+       [](WGPURequestDeviceStatus, WGPUDevice device, WGPUStringView text, void* self, void*) {
+         session_of(self).device_ = device;
+         if (device == nullptr) session_of(self).loss_ = "WebGPU cannot start: " + text_of(text);
+       },
+       this, nullptr});
   check();
   queue_ = WGPU(DeviceGetQueue)(device_);
   uniform_buffer_ = allocate(kUniformBytes, WGPUBufferUsage_Uniform | WGPUBufferUsage_CopyDst);
@@ -95,8 +96,8 @@ void Session::write(WGPUBuffer buffer, int64_t offset, const void* from, int64_t
   for (int64_t done = 0; done < bytes; done += kPieceBytes) {
     const int64_t count = std::min(kPieceBytes, bytes - done);
     guarded([&] {
-      WGPU(QueueWriteBuffer)
-      (queue_, buffer, offset + done, static_cast<const char*>(from) + done, count);
+      WGPU(QueueWriteBuffer)(queue_, buffer, offset + done, static_cast<const char*>(from) + done,
+                             count);
     });
     has_written_ = true;
     if (count < kPieceBytes / 8) return;
@@ -113,13 +114,12 @@ void Session::read(WGPUBuffer buffer, int64_t offset, void* to, int64_t bytes) {
     WGPU(CommandEncoderCopyBufferToBuffer)(encoder(), buffer, offset + done, readable_, 0, count);
     const uint64_t submission = submit();
     bool is_mapped = false;
-    WGPU(BufferMapAsync)
-    (readable_, WGPUMapMode_Read, 0, count,
-     {nullptr, WGPUCallbackMode_AllowSpontaneous,
-      [](WGPUMapAsyncStatus status, WGPUStringView, void* flag, void*) {
-        *static_cast<bool*>(flag) = status == WGPUMapAsyncStatus_Success;
-      },
-      &is_mapped, nullptr});
+    WGPU(BufferMapAsync)(readable_, WGPUMapMode_Read, 0, count,
+                         {nullptr, WGPUCallbackMode_AllowSpontaneous,
+                          [](WGPUMapAsyncStatus status, WGPUStringView, void* flag, void*) {
+                            *static_cast<bool*>(flag) = status == WGPUMapAsyncStatus_Success;
+                          },
+                          &is_mapped, nullptr});
     guarded([&] { WGPU(DevicePoll)(device_, 1, &submission); });
     if (!is_mapped) throw DeviceError("WebGPU failed: a result cannot be read");
     std::memcpy(static_cast<char*>(to) + done, WGPU(BufferGetConstMappedRange)(readable_, 0, count),
@@ -155,7 +155,7 @@ Pipeline Session::build(std::string_view source, std::string_view name,
   Owned<WGPUBindGroupLayout> layout(WGPU(DeviceCreateBindGroupLayout)(device_, &group),
                                     WGPU(BindGroupLayoutRelease));
   WGPUBindGroupLayout groups[] = {layout.get()};
-  const WGPUPipelineLayoutDescriptor whole{nullptr, {}, 1, groups};
+  const WGPUPipelineLayoutDescriptor whole{nullptr, {}, 1, groups, 0};
   const Owned<WGPUPipelineLayout> whole_layout(WGPU(DeviceCreatePipelineLayout)(device_, &whole),
                                                WGPU(PipelineLayoutRelease));
   const WGPUComputePipelineDescriptor wanted{
@@ -178,7 +178,7 @@ WGPUBindGroupEntry Session::uniform(uint32_t binding, std::span<const std::byte>
   const int64_t offset = round_up(std::ssize(uniforms_), uniform_alignment_);
   const int64_t size = round_up(std::ssize(bytes), 16);
   uniforms_.resize(offset + size);
-  std::copy(bytes.begin(), bytes.end(), &uniforms_[offset]);
+  std::ranges::copy(bytes, &uniforms_[offset]);
   return {
       nullptr, binding, uniform_buffer_, static_cast<uint64_t>(offset), static_cast<uint64_t>(size),
       nullptr, nullptr};
@@ -224,8 +224,9 @@ uint64_t Session::stamp() {
     const WGPUQuerySetDescriptor wanted{nullptr, {}, WGPUQueryType_Timestamp, kStamps};
     stamps_ = WGPU(DeviceCreateQuerySet)(device_, &wanted);
   }
-  const WGPUComputePassTimestampWrites writes{
-      stamps_, static_cast<uint32_t>(stamp_count_ % kStamps), WGPU_QUERY_SET_INDEX_UNDEFINED};
+  const WGPUPassTimestampWrites writes{nullptr, stamps_,
+                                       static_cast<uint32_t>(stamp_count_ % kStamps),
+                                       WGPU_QUERY_SET_INDEX_UNDEFINED};
   const WGPUComputePassDescriptor wanted{nullptr, {}, &writes};
   pass_ = WGPU(CommandEncoderBeginComputePass)(encoder(), &wanted);
   return stamp_count_++;

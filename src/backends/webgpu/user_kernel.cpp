@@ -1,6 +1,7 @@
 // A user's kernel in WGSL. wgpu does not say what a module declares, so that is read from its text.
 #include "backends/webgpu/user_kernel.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <map>
 #include <regex>
@@ -46,7 +47,7 @@ std::map<uint32_t, std::pair<WGPUBufferBindingType, Parameter>> variables_of(
   for (std::sregex_iterator each(text.begin(), text.end(), variable), end; each != end; ++each) {
     const std::smatch& match = *each;
     const bool is_storage = match[2] == "storage";
-    const auto storage = match.str(3).find("read_write") != std::string::npos
+    const auto storage = match.str(3).contains("read_write")
                              ? WGPUBufferBindingType_Storage
                              : WGPUBufferBindingType_ReadOnlyStorage;
     found[std::stoul(match[1])] = {is_storage ? storage : WGPUBufferBindingType_Uniform,
@@ -150,7 +151,7 @@ std::shared_ptr<portable::DriverProgram> compile_for(Session& session, const WGP
     signature.parameters.push_back(variable.second);
   }
   std::vector<WGPUConstantEntry> constants(options.size());
-  std::transform(options.begin(), options.end(), constants.begin(), constant_of);
+  std::ranges::transform(options, constants.begin(), constant_of);
   Pipeline pipeline = session.build(source, name, sockets, constants);
   return std::make_shared<UserKernel>(session, signature, sockets, std::move(pipeline));
 }

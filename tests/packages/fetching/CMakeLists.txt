@@ -1,5 +1,5 @@
 # A project that builds nearmost as a part of itself, from the repository at REPOSITORY.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(fetching LANGUAGES CXX)
 
 include(FetchContent)

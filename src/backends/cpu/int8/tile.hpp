@@ -12,14 +12,14 @@
 
 namespace nearmost::cpu {
 
-// Declared with 32-bit lanes, accumulators stay in registers; as __m512i, g++ 12 spills them.
+// Declared with 32-bit lanes, accumulators stay in registers; as __m512i, g++ may spill them.
 using Int32x4 = std::int32_t __attribute__((vector_size(16)));
 using Int32x8 = std::int32_t __attribute__((vector_size(32)));
 using Int32x16 = std::int32_t __attribute__((vector_size(64)));
 
 template <class Isa>
 class Int8Tile {
-  using Vector = typename Isa::Vector;
+  using Vector = Isa::Vector;
   using Stored __attribute__((may_alias)) = Vector;
   static constexpr int kLanes = sizeof(Vector) / kWordBytes;
   static constexpr int kVectors = Isa::kVectors;
