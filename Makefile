@@ -30,6 +30,9 @@ CLANG := CXX=clang++-22 CXXFLAGS=--gcc-install-dir=$(dir $(shell g++ -print-libg
 
 # $(call install,build folder,pip options)
 install = $(JOBS_ENV) $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=$(1) $(2) .
+# $(call sharded,build folder) runs the C++ tests on every core.
+sharded = seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I{} env GTEST_TOTAL_SHARDS=$(JOBS) \
+          GTEST_SHARD_INDEX={} $(1)/tests/cpp/nearmost_tests --gtest_brief=1
 
 .PHONY: demo test lint format test-cpp test-sanitize test-python test-packages test-threads \
         test-neon fuzz bench wheel release build-tools test-tools clean
@@ -75,14 +78,14 @@ release: test-tools
 	  -Ccmake.define.NEARMOST_WERROR=ON $(PORTABLE))
 
 test-cpp: release
-	build/release/tests/cpp/nearmost_tests --gtest_brief=1
+	$(call sharded,build/release)
 
 test-sanitize: test-tools
 	cmake --preset sanitize >/dev/null && cmake --build build/sanitize -j $(JOBS)
-	build/sanitize/tests/cpp/nearmost_tests --gtest_brief=1
+	$(call sharded,build/sanitize)
 
 test-python: release
-	$(BIN)/pytest -q -n $(JOBS)
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal
 
 test-packages: release
 	$(CACHED) $(MAKE) wheel WHEEL_CUDA=AUTO WHEEL_BUILD=build/release

@@ -25,6 +25,7 @@ def pytest_collection_modifyitems(config, items):
         if name.split("/")[0] not in FOUND or not is_software(name):
             continue
         is_left_out = name.endswith("no_f64") and not item.path.match("test_hard_cases.py")
+        is_left_out |= name.startswith("webgpu") and bool(item.get_closest_marker("long"))
         if is_left_out or item.get_closest_marker("large"):
             item.add_marker(pytest.mark.skip("slow on a software GPU; --everything runs it"))
 

@@ -186,6 +186,7 @@ def test_the_pool_counts_and_follows_its_policy(device, memory):
         memory.policy = "lazy"
 
 
+@pytest.mark.long
 def test_a_device_works_again_after_its_limit_is_hit(device, memory, rng):
     data = rng.random((20_000, 32), "f4")
     expected = nm.knn(data, device=device)

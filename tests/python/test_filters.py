@@ -51,6 +51,7 @@ def test_a_graph_keeps_its_recall_at_any_selectivity(large, rng, share, is_a_reg
         assert result.stats.hops > 0
 
 
+@pytest.mark.long
 def test_each_query_keeps_to_its_own_group(large, rng):
     index, data, ids, groups, queries = large
     wanted = rng.integers(0, 18, len(queries)) * rng.integers(0, 2, len(queries))
@@ -123,6 +124,7 @@ def test_hard_case_28_a_returned_distance_is_within_itself(variant, rng, metric,
         assert_same_bits(index.within(queries, below, limit=300), inside(every, below, 300))
 
 
+@pytest.mark.long
 def test_a_self_join_finds_duplicates(kind, device, rng):
     data = rng.standard_normal((5000, 24), "f4")
     data[4000:4600] = data[7]

@@ -58,6 +58,7 @@ def test_a_beam_as_wide_as_the_index_finds_everything(device, draw, count, width
     assert_exact(index.search(queries, count + 2, ef=2000), data, queries, metric)
 
 
+@pytest.mark.long
 @settings(QUICK, max_examples=25)
 @given(rows=awkward_rows(), metric=st.sampled_from(["euclidean", "cosine", "dot"]))
 def test_every_row_can_be_reached(device, rows, metric):
@@ -93,6 +94,7 @@ def test_the_other_metrics_reach_the_recall_asked(device, metric, rng):
     assert result.stats.path == "graph" or metric == "bit_hamming"
 
 
+@pytest.mark.long
 def test_stats_say_how_it_was_found(large, device):
     index, data, queries = large
     narrow, wide = (index.search(queries, ef=ef).stats for ef in (10, 100))
@@ -127,6 +129,7 @@ def test_many_threads_calibrate_and_search(large, device):
         assert_same_bits(result, large[0].search(queries, result.ids.shape[1]))
 
 
+@pytest.mark.long
 def test_a_seed_gives_one_graph_which_any_device_walks(device, rng):
     data, queries = curved(rng, 25_000, 24), curved(rng, 200, 24)
     first, second = (nm.GraphIndex(data, seed=3, device=device) for _ in range(2))
@@ -147,6 +150,7 @@ def test_rows_among_themselves(device, rng):
     assert recall_of(result, data, data) > 0.99
 
 
+@pytest.mark.long
 def test_excluded_rows_leave_room_for_others(large):
     index, _, queries = large
     nearest = index.search(queries, 30, recall=1)
@@ -193,6 +197,7 @@ def share_found(result, index, queries):
     return (result.distances <= exact.distances[:, -1:]).mean()
 
 
+@pytest.mark.long
 def test_copies_fool_neither_calibration_nor_the_finalists(device, rng):
     index = nm.GraphIndex(rng.standard_normal((6000, 64), "f4").repeat(12, 0), device=device)
     queries = rng.standard_normal((1000, 64), "f4")
@@ -203,6 +208,7 @@ def test_copies_fool_neither_calibration_nor_the_finalists(device, rng):
     assert share_found(index.search(queries, ef=64), index, queries) > 0.98
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_rows_that_seem_near_on_codes_push_none_out(device, metric, rng):
     data, queries = np.split(rng.standard_normal((4100, 64), "f4"), [4000])
@@ -228,6 +234,7 @@ def test_an_outlier_neither_coarsens_the_codes_nor_hides(device, rng):
     assert index.search(data[123], 1, ef=40).ids.tolist() == [123]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("offset", [0, 2])
 def test_dot_with_norms_that_differ_a_hundredfold(device, offset, rng):
     data = (offset + rng.standard_normal((12_000, 24), "f4")) * 100 ** rng.random((12_000, 1), "f4")

@@ -83,6 +83,7 @@ def test_faiss_keeps_its_ids_and_recall(device, file, wrapper, code, metric):
         )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("links", [2, 8, 100])
 def test_an_imported_graph_can_be_updated_and_saved(device, file, links):
     hnswlib_index("l2", 4500, links).save_index(file)
@@ -157,6 +158,7 @@ def test_hnswlib_rows_that_replaced_deleted_ones(file):
     np.testing.assert_array_equal(ours.get([41, 43, 45, 47]), DATA[100:104])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("longest", [1, 30, 1000])
 def test_an_inner_product_graph_keeps_its_recall_through_a_removal(device, file, rng, longest):
     data = rng.standard_normal((8300, 32), "f4") * np.arange(1, 33, dtype="f4") ** -1.5

@@ -167,6 +167,7 @@ class Machine(RuleBasedStateMachine):
         assert all((id in self.index) == (id in self.rows) for id in list(self.groups)[::97])
 
 
+@pytest.mark.long
 def test_any_sequence_of_updates_agrees_with_a_dictionary(kind, device, tmp_path):
     run_state_machine_as_test(
         lambda: Machine(kind, device, tmp_path / "index"),

@@ -45,6 +45,7 @@ def test_each_step_is_that_of_float64(variant, width, k, metric, rng):
         before = after
 
 
+@pytest.mark.long
 @QUICK
 @given(
     rows=awkward_rows(),
@@ -114,6 +115,7 @@ def test_it_stops_when_scikit_learn_does(device, tol, max_iter, rng):
     assert fit.inertia == pytest.approx(theirs.inertia_, rel=1e-9)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("k", [60, 2100])
 def test_seeding_finds_every_separated_cluster(device, k, rng):
     data = blobs(rng, 12 * k, 20, k, 1000)
@@ -242,6 +244,7 @@ def test_problems_of_a_batch_may_differ_by_any_factor(device, rng):
     assert_close(fit.centers, data.mean(1, keepdims=True))
 
 
+@pytest.mark.long
 def test_one_seed_gives_the_same_bits_twice(device, rng):
     data = rng.standard_normal((40_000, 40), np.float32)
     first, second = (nm.kmeans(data, 200, max_iter=15, seed=5, device=device) for _ in range(2))

@@ -90,6 +90,7 @@ def test_rows_of_any_layout_pass_through(device, limited, data, queries, layout,
         assert_exact(index.search(queries), rows, queries)
 
 
+@pytest.mark.long
 def test_queries_and_results_need_not_fit_either(device, limited, data):
     rows, exclude = data[:200], np.arange(COUNT).reshape(-1, 1) % 200
     groups, wanted = np.arange(200) % 3, np.arange(COUNT) // 9000
@@ -108,6 +109,7 @@ def test_queries_and_results_need_not_fit_either(device, limited, data):
         assert_same_bits(result, expected)
 
 
+@pytest.mark.long
 def test_rows_are_searched_among_themselves(device, limited, data):
     rows = data[:2500]
 
@@ -143,6 +145,7 @@ def test_threads_share_a_limit(device, limited, data, queries):
         assert_exact(result, data, queries)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("share", [1 / 8, 0.45])
 def test_an_index_does_all_that_it_does_without_a_limit(
     device, limited, data, queries, share, tmp_path
@@ -203,6 +206,7 @@ def test_many_survivors_are_read_from_the_host(cuda, copy, rng):
         memory.limit = None
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("share", [0.55, 0.8])
 def test_a_graph_keeps_its_codes_and_links_on_the_device(device, memory, share, rng):
     count = 3000 if is_software(device) else 30_000

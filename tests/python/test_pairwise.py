@@ -141,6 +141,7 @@ def test_the_first_row_that_is_not_finite_is_named_and_out_is_untouched(device, 
     assert (out == 5).all()
 
 
+@pytest.mark.long
 def test_out_may_be_a_memory_map_of_many_blocks(device, rng, tmp_path):
     a = rng.standard_normal((9000, 32), np.float32)
     out = np.lib.format.open_memmap(tmp_path / "out.npy", "w+", np.float32, (9000, 9000))

@@ -149,6 +149,7 @@ def test_a_graph_is_as_good_as_new_after_half_is_replaced(device, rng, metric):
     assert results[0].stats.rows_compared < 1.2 * results[1].stats.rows_compared
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("batch", [1, 3000])
 def test_rows_far_from_the_old_ones_are_found(device, rng, batch):
     old, far, queries = np.split(curved(rng, 23_300, 32), [20_000, 23_000])
@@ -199,6 +200,7 @@ def test_a_graph_from_given_links_can_be_updated(device, rng):
     assert index.search([300.25], 2, ef=8).distances.tolist() == [0.25, 0.25]
 
 
+@pytest.mark.long
 def test_an_interrupted_update_changes_nothing(kind, device, rng):
     data = rng.random((30_000, 24), "f4")
     index = kind(data[:20_000], device=device)
