@@ -81,7 +81,7 @@ test-cpp: release
 	$(call sharded,build/release)
 
 test-sanitize: test-tools
-	cmake --preset sanitize >/dev/null && cmake --build build/sanitize -j $(JOBS)
+	cmake --preset sanitize >/dev/null && cmake --build build/sanitize -j $(JOBS) -t nearmost_tests
 	$(call sharded,build/sanitize)
 
 test-python: release

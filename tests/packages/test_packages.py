@@ -108,8 +108,10 @@ def test_a_project_finds_the_installed_library(repository, tmp_path):
 
 
 def test_a_project_fetches_and_builds_it(repository, tmp_path):
-    """It is configured with every back end that is found, and for time built with the CPU's."""
+    """It is configured with every back end that is found, and for time built with the CPU's,
+    unoptimised."""
     source = Path(__file__).with_name("fetching")
     configure(source, tmp_path, f"-DREPOSITORY={repository}")
-    configure(source, tmp_path, *(f"-DNEARMOST_{it}=OFF" for it in ("CUDA", "OPENCL", "WEBGPU")))
+    absent = (f"-DNEARMOST_{it}=OFF" for it in ("CUDA", "OPENCL", "WEBGPU"))
+    configure(source, tmp_path, "-DCMAKE_BUILD_TYPE=None", *absent)
     build_and_test(tmp_path)

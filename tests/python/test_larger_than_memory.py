@@ -284,6 +284,7 @@ def test_a_product_has_the_same_bits_in_any_blocks(native, shape, rng):
         lambda: nm.matmul(a, np.ascontiguousarray(b.T), device=native),
     ]
     memory = nm.device(native).memory
+    _unrelated = nm.empty((1 << 24,), device=native)
     for call in calls:
         with nm.using(threads=1):
             expected = call()

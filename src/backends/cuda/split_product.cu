@@ -41,8 +41,11 @@ int64_t lines_of(const Pairs& pairs) {
   return (pairs.tile_rows() + pairs.tile_columns()) * kTileRows;
 }
 
-/// Whether a memory limit leaves no room for this. Only then does it change the order of a sum.
-bool is_barred(const MemoryPool& pool, int64_t bytes) { return pool.limit() && !pool.fits(bytes); }
+/// Whether this takes most of what a memory limit leaves. Only then does that change a sum's order.
+bool is_barred(const MemoryPool& pool, int64_t bytes) {
+  constexpr int64_t kMostBatches = 3;
+  return bytes / kMostBatches > pool.scratch_bytes(INT64_MAX);
+}
 
 /// The columns that are split at a time.
 int64_t span_for(const Pairs& pairs, const MemoryPool& pool) {
