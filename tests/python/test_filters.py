@@ -19,6 +19,7 @@ def large(device):
     return nm.GraphIndex(data, ids, groups=groups, device=device), data, ids, groups, queries
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("effort", [{}, {"ef": 16}])
 def test_hard_case_14_the_allowed_rows_are_far_from_the_query(device, effort):
     index = nm.GraphIndex(np.arange(10_000.0)[:, None], device=device)
@@ -108,6 +109,7 @@ def inside(every, radius, limit=None):
     return np.append(0, kept.sum(1).cumsum()), every.distances[kept], every.ids[kept]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "metric", ["euclidean", "sqeuclidean", "cosine", "dot", "manhattan", "hamming"]
 )

@@ -45,6 +45,7 @@ def test_every_metric(variant, metric, rng):
     assert recall_of(result, data, queries, **options) > 0.97
 
 
+@pytest.mark.long
 @QUICK
 @given(
     draw=st.data(), count=st.sampled_from([1, 2, 9, 150]), width=st.sampled_from([1, 3, 19, 130])

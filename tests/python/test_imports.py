@@ -41,6 +41,7 @@ def own_recall(found, ids, metric, admitted=True):
     return (found[..., None] == ids[np.argsort(truth)[:, None, :10]]).any(-1).mean()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("space", "metric"), [("l2", "sqeuclidean"), ("ip", "dot"), ("cosine", "cosine")]
 )

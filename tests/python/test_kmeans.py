@@ -29,6 +29,7 @@ def assert_next_step(before, after, data, metric="euclidean", weights=None):
     assert_close(after.centers[filled], means[filled], size[filled])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
     ("width", "k"), [(2, 9), (7, 150), (16, 40), (33, 3), (130, 300), (600, 20)]
@@ -165,6 +166,7 @@ def test_more_starts_are_no_worse_and_a_sample_still_labels_all(device, rng):
         assert_fit(fit, data)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("width", [8, 40])
 def test_a_batch_is_its_problems(device, path, width, metric, rng):

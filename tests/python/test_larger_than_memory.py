@@ -230,6 +230,7 @@ def test_a_graph_keeps_its_codes_and_links_on_the_device(device, memory, share, 
     assert recall_among(graph.search(asked, recall=0.95), rows[20:], ids[20:], asked) > 0.9
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "options",
     [

@@ -66,6 +66,7 @@ def test_float16_does_not_overflow(device):
     assert result.tolist() == [90000, 160000]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("metric", [m for m in METRICS if not m.startswith("bit_")])
 @pytest.mark.parametrize(
     ("count", "width"), [(2, 200_000), (8, 200_000), (100, 784), (100, 4096), (100, 8192)]

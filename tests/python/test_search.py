@@ -23,6 +23,7 @@ def test_every_path_of_every_variant_is_exact(variant, metric, path, rng):
     assert f"{result.stats.device}/{result.stats.variant}" == variant
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("width", [1, 2, 31, 32, 64, 96, 100, 128, 200, 384, 520, 784, 1100])
 @pytest.mark.parametrize("count", [1, 16, 17, 129, 300])
 def test_the_sieve_is_exact_at_any_width_and_batch(variant, width, count, rng):
@@ -79,6 +80,7 @@ def test_ties_go_to_the_lower_id(device, metric, path, rng):
     assert_same_bits(result, [part[:, :200] for part in everything])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("k", [1, 10, 700])
 def test_many_copies_of_one_row_cost_little(device, metric, k, rng):
     data = normal(rng, 40_000, 16)
