@@ -112,7 +112,8 @@ test-neon: test-tools build/arm-gcc
 	$(call need,qemu-user googletest)
 	cmake --preset neon >/dev/null && cmake --build build/neon -j $(JOBS)
 	for cpu in max cortex-a53; do \
-	  qemu-aarch64 -cpu $$cpu build/neon/tests/cpp/nearmost_tests --gtest_brief=1 || exit; done
+	  qemu-aarch64 -cpu $$cpu -L build/arm-gcc/aarch64-conda-linux-gnu/sysroot \
+	    build/neon/tests/cpp/nearmost_tests --gtest_brief=1 || exit; done
 
 BENCH ?= search
 WORKLOADS ?= fashion:2000 fashion:1 --rows 200000
