@@ -53,12 +53,23 @@ class PlacedRow {
            << 5U;
   }
 
-  Rounding quantise(float scale, int largest_code) {
+  /// The finest that the kernel allows on the queries' side.
+  float query_scale(const RowSummary& summary, const Int8Kernel& kernel) const {
+    // Rounding adds at most a half for each code of a chain.
+    constexpr int kLargestChain = 128 - kChainWords;
+    if (is_wild(summary)) return kLeastScale;
+    return kernel.is_chained ? scale_for(chain_peak(), kLargestChain)
+                             : scale_for(summary.peak, kLargestRowCode);
+  }
+
+  /// Every other code is negated, on both sides alike, so that smooth rows cancel within a chain.
+  Rounding quantise(float scale) {
     const Floats floats;
     const hn::RebindToSigned<Floats> ints;
     const hn::Rebind<int8_t, Floats> bytes;
-    const FloatVector inverse = hn::Set(floats, 1 / scale);
-    const FloatVector largest = hn::Set(floats, static_cast<float>(largest_code));
+    const FloatVector step = hn::OddEven(hn::Set(floats, -scale), hn::Set(floats, scale));
+    const FloatVector inverse = hn::Div(hn::Set(floats, 1), step);
+    const FloatVector largest = hn::Set(floats, kLargestRowCode);
     FloatVector residuals = hn::Zero(floats);
     auto squares = hn::Zero(ints);
     auto sums = squares;
@@ -69,8 +80,7 @@ class PlacedRow {
       const FloatVector value = hn::LoadU(floats, values + column);
       const auto code =
           hn::NearestInt(hn::Min(hn::Max(hn::Mul(value, inverse), hn::Neg(largest)), largest));
-      const FloatVector residual =
-          hn::NegMulAdd(hn::ConvertTo(floats, code), hn::Set(floats, scale), value);
+      const FloatVector residual = hn::NegMulAdd(hn::ConvertTo(floats, code), step, value);
       residuals = hn::MulAdd(residual, residual, residuals);
       squares = hn::Add(squares, hn::Mul(code, code));
       sums = hn::Add(sums, code);
@@ -95,6 +105,24 @@ class PlacedRow {
   }
 
  private:
+  /// The greatest total of a chain's values whose codes have one sign.
+  float chain_peak() const {
+    using Word = float __attribute__((vector_size(kWordBytes * sizeof(float)), aligned(4)));
+    const auto* words = reinterpret_cast<const Word*>(values_.data());
+    Word peaks{};
+    for (int64_t first = 0; first * kWordBytes < width_; first += kChainWords) {
+      Word above{};
+      Word below{};
+      for (int64_t word = first; word < first + kChainWords; ++word) {
+        above += words[word] > 0 ? words[word] : 0;
+        below -= words[word] < 0 ? words[word] : 0;
+      }
+      const Word totals = above + Word{below[1], below[0], below[3], below[2]};
+      peaks = totals > peaks ? totals : peaks;
+    }
+    return std::max({peaks[0], peaks[1], peaks[2], peaks[3]});
+  }
+
   int64_t width_;
   int64_t words_;
   std::vector<float> values_;
@@ -161,7 +189,7 @@ void encode_tiles(const SegmentView& segment, const Survey& survey, TileOrder or
       } else {
         placed.clear();
       }
-      const Rounding rounding = placed.quantise(scale, kLargestRowCode);
+      const Rounding rounding = placed.quantise(scale);
       const int64_t place = tile * kTileRows + i;
       placed.store(segment.codes, place, kernel.panel_rows, kernel.row_bias);
       const Slot slot =
@@ -190,8 +218,8 @@ void encode_query_range(const Frame& frame, const Batch& batch, const Int8Kernel
     const RowSummary summary = placed.summarise();
     if (is_wild(summary)) placed.clear();
 
-    const float scale = scale_for(is_wild(summary) ? 0 : summary.peak, kernel.largest_query_code);
-    const Rounding rounding = placed.quantise(scale, kernel.largest_query_code);
+    const float scale = placed.query_scale(summary, kernel);
+    const Rounding rounding = placed.quantise(scale);
     batch.encoded[query] = make_query(summary, rounding, scale, width, weight, offset);
     if (batch.codes != nullptr) placed.store(batch.codes, query, kernel.panel_queries, 0);
     if (batch.placed != nullptr) {
@@ -207,7 +235,6 @@ void encode_places(const Points& points, const Int8Kernel& kernel, int64_t probl
   const Frame& frame = points.frames[problem];
   const int64_t width = frame.width;
   const bool are_centres = points.scorings != nullptr;
-  const int largest_code = are_centres ? kLargestRowCode : kernel.largest_query_code;
   const int64_t live = points.live_in(problem);
   RowReader<Value> reader(points.values);
   PlacedRow placed(width, kernel.code_padding);
@@ -223,9 +250,10 @@ void encode_places(const Points& points, const Int8Kernel& kernel, int64_t probl
       summary = placed.summarise();
     }
     if (i >= live || is_wild(summary)) placed.clear();
-    const float scale = scale_for(is_wild(summary) ? 0 : summary.peak, largest_code);
-    const PointTerms terms =
-        make_terms(summary, placed.quantise(scale, largest_code), scale, frame);
+    const float scale = are_centres
+                            ? scale_for(is_wild(summary) ? 0 : summary.peak, kLargestRowCode)
+                            : placed.query_scale(summary, kernel);
+    const PointTerms terms = make_terms(summary, placed.quantise(scale), scale, frame);
     const int64_t place = points.place(problem, i);
     placed.store(points.codes, place, are_centres ? kernel.panel_rows : 1,
                  are_centres ? kernel.row_bias : 0);

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstdlib>
 #include <fstream>
+#include <ranges>
 
 namespace nearmost::cpu {
 namespace {
@@ -28,6 +29,13 @@ constexpr bool kReuses = true;
 /// Huge pages make first writes and random reads several times cheaper, but would make a sparse
 /// buffer resident.
 bool is_huge(const Block& block) { return block.use != Use::lists && block.bytes >= 2 * kHugePage; }
+
+/// Large scratch differs a little from one step of a call to the next, and is soon given back.
+int64_t largest_for(const Block& wanted) {
+  constexpr int64_t kMostOversize = 4;
+  const bool may_borrow = wanted.use != Use::kept && wanted.bytes >= kHugePage / 8;
+  return may_borrow && wanted.bytes <= kUsualCache ? kMostOversize * wanted.bytes : wanted.bytes;
+}
 
 }  // namespace
 
@@ -59,15 +67,20 @@ int64_t HostHeap::size_for(int64_t bytes) const {
 }
 
 void* HostHeap::allocate(const Block& wanted) {
-  const auto found = std::ranges::find_last_if(cached_, [&](const Block& block) {
-                       return block.bytes == wanted.bytes && is_huge(block) == is_huge(wanted);
-                     }).begin();
-  void* data = nullptr;
-  if (found != cached_.end()) {
-    data = found->data;
-    cached_.erase(found);
-    return data;
+  const auto waste = [&](const Block& block) {
+    const bool suits = is_huge(block) == is_huge(wanted) && block.bytes >= wanted.bytes &&
+                       block.bytes <= largest_for(wanted);
+    return suits ? block.bytes - wanted.bytes : INT64_MAX;
+  };
+  const auto latest_first = std::views::reverse(cached_);
+  const auto found = std::ranges::min_element(latest_first, {}, waste);
+  if (found != latest_first.end() && waste(*found) != INT64_MAX) {
+    const Block block = *found;
+    if (block.bytes > wanted.bytes) oversized_.push_back(block);
+    cached_.erase(std::prev(found.base()));
+    return block.data;
   }
+  void* data = nullptr;
   cached_.reserve(kMostCached + 1);  // so that a release cannot fail
   if (posix_memalign(&data, is_huge(wanted) ? kHugePage : kCacheLine, wanted.bytes) != 0)
     return nullptr;
@@ -78,8 +91,11 @@ void* HostHeap::allocate(const Block& wanted) {
   return data;
 }
 
-void HostHeap::release(const Block& block) {
-  if (!kReuses) return give_back(block);
+void HostHeap::release(const Block& released) {
+  if (!kReuses) return give_back(released);
+  const auto lent = std::ranges::find(oversized_, released.data, &Block::data);
+  const Block block = lent != oversized_.end() ? *lent : released;
+  if (lent != oversized_.end()) oversized_.erase(lent);
   // A block that the usual cache cannot hold is the first to go, and pushes out no other.
   cached_.insert(block.bytes > kUsualCache ? cached_.begin() : cached_.end(), block);
   if (cached_.size() > kMostCached) trim(held_ - 1);

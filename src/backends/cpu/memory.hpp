@@ -31,6 +31,7 @@ class HostHeap : public Heap {
   void give_back(const Block& block);
 
   std::vector<Block> cached_;  ///< the longest idle first
+  std::vector<Block> oversized_;  ///< in use for smaller requests
   int64_t held_ = 0;
 };
 

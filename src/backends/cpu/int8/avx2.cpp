@@ -9,23 +9,24 @@ namespace {
 struct Isa {
   using Vector = Int32x8;
   static constexpr int kVectors = 2;
+  static constexpr int kQueries = 6;
   static constexpr int kRowBias = 128;
 
 #ifdef NEARMOST_DOT_INSTRUCTION
-  static constexpr int kQueries = 6;
-  static constexpr int kLargestQueryCode = 127;
-
   static Vector dot(Vector sums, Vector rows, Vector query) {
     return Vector(_mm256_dpbusd_avx_epi32(__m256i(sums), __m256i(rows), __m256i(query)));
   }
 #else
-  static constexpr int kQueries = 4;
-  // vpmaddubsw saturates at 32,767, and adds two products: 2 * 255 * 64 is just below.
-  static constexpr int kLargestQueryCode = 64;
-
   static Vector dot(Vector sums, Vector rows, Vector query) {
-    const __m256i pairs = _mm256_maddubs_epi16(__m256i(rows), __m256i(query));
-    return sums + Vector(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+    sums = Vector(
+        _mm256_add_epi16(__m256i(sums), _mm256_maddubs_epi16(__m256i(rows), __m256i(query))));
+    // Else g++ regroups a chain's sums, and they no longer fit the registers.
+    asm volatile("" : "+x"(sums));
+    return sums;
+  }
+
+  static Vector widen(Vector halves) {
+    return Vector(_mm256_madd_epi16(__m256i(halves), _mm256_set1_epi16(1)));
   }
 #endif
 

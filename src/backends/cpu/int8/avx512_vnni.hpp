@@ -12,7 +12,6 @@ struct Avx512Vnni {
   using Vector = Int32x16;
   static constexpr int kVectors = Vectors;
   static constexpr int kQueries = Queries;
-  static constexpr int kLargestQueryCode = 127;
   static constexpr int kRowBias = 128;
 
   static Vector dot(Vector sums, Vector rows, Vector query) {

@@ -12,6 +12,11 @@ inline constexpr int kWordBytes = 4;
 /// No product, with or without its bias, reaches this.
 inline constexpr std::int32_t kUnreachable = INT32_MAX;
 
+/// A *chained* kernel adds up each half of a word, over this many words, in 16 bits. With rows of up
+/// to 255 those hold the sum if the query's positive codes among them total at most 128, and its
+/// negative ones too.
+inline constexpr int kChainWords = 4;
+
 /// The unit in which kernels' arrays are aligned.
 struct alignas(64) CacheLine {
   std::int8_t bytes[64];
@@ -51,7 +56,7 @@ struct Int8Kernel {
   int panel_queries;
   int query_padding;  ///< it may read the codes of queries up to a multiple of this
   int code_padding;   ///< a code is filled up with zeros to a multiple of this many bytes
-  int largest_query_code;
+  bool is_chained;
   int row_bias;  ///< 128 where the instruction takes one side unsigned, else 0
   /// Returns the end of the hits.
   Hit* (*run)(const TileTask& task);

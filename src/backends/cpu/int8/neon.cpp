@@ -9,7 +9,6 @@ namespace {
 struct Isa {
   using Vector = Int32x4;
   static constexpr int kVectors = 4;
-  static constexpr int kLargestQueryCode = 127;
   static constexpr int kRowBias = 0;
 
 #ifdef NEARMOST_DOT_INSTRUCTION

@@ -9,7 +9,6 @@ struct Isa {
   using Pairs = std::int16_t __attribute__((vector_size(16)));
   static constexpr int kVectors = 2;
   static constexpr int kQueries = 4;
-  static constexpr int kLargestQueryCode = 127;
   static constexpr int kRowBias = 0;
 
   static Vector dot(Vector sums, Vector rows, Vector query) {

@@ -1,8 +1,8 @@
 // The int8 tile, written once: products in registers, which are then tested or stored.
 //
 // An instruction set `Isa` supplies Vector (of int32 lanes), kVectors and kQueries (the register
-// tile), kLargestQueryCode, kRowBias, dot(sums, rows, query) and at_least(sums, least), a lane
-// mask.
+// tile), kRowBias, dot(sums, rows, query) and at_least(sums, least), a lane mask. If it has
+// widen(sums), then `dot` sums in halves of lanes, and that adds each two.
 #pragma once
 
 #include <cstddef>
@@ -24,6 +24,7 @@ class Int8Tile {
   static constexpr int kLanes = sizeof(Vector) / kWordBytes;
   static constexpr int kVectors = Isa::kVectors;
   static constexpr int kPanelRows = kVectors * kLanes;
+  static constexpr bool kIsChained = requires { &Isa::widen; };
 
  public:
   static constexpr Int8Kernel kernel() {
@@ -31,7 +32,7 @@ class Int8Tile {
             .panel_queries = Isa::kQueries,
             .query_padding = Isa::kQueries,
             .code_padding = kWordBytes,
-            .largest_query_code = Isa::kLargestQueryCode,
+            .is_chained = kIsChained,
             .row_bias = Isa::kRowBias,
             .run = &run,
             .store_products = &store_products};
@@ -88,24 +89,47 @@ class Int8Tile {
   __attribute__((always_inline)) static void multiply(const std::int8_t* rows, int words,
                                                       WordOf word_of,
                                                       Vector (&sums)[Queries][kVectors]) {
-    for (std::ptrdiff_t word = 0; word < words; ++word) {
-      Vector loaded[kVectors];
+    std::ptrdiff_t word = 0;
+    if constexpr (kIsChained) {
+      for (; word + kChainWords <= words; word += kChainWords)
+        add_chain<kChainWords>(rows, word, word_of, sums);
+      for (; word < words; ++word) add_chain<1>(rows, word, word_of, sums);
+    } else {
+      for (; word < words; ++word) add_word(rows, word, word_of, sums);
+    }
+  }
+
+  template <int Words, int Queries, class WordOf>
+  __attribute__((always_inline)) static void add_chain(const std::int8_t* rows,
+                                                       std::ptrdiff_t first, WordOf word_of,
+                                                       Vector (&sums)[Queries][kVectors]) {
+    Vector halves[Queries][kVectors] = {};
 #pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) {
-        // With one query the loop is bound by memory, and the hardware stops at each page's end.
-        if constexpr (Queries <= 2) __builtin_prefetch(rows + kPrefetchBytes);
-        loaded[v] = *reinterpret_cast<const Stored*>(rows);
-        rows += sizeof(Vector);
-      }
+    for (int word = 0; word < Words; ++word) add_word(rows, first + word, word_of, halves);
+#pragma GCC unroll 32
+    for (int at = 0; at < Queries * kVectors; ++at)
+      sums[at / kVectors][at % kVectors] += Isa::widen(halves[at / kVectors][at % kVectors]);
+  }
+
+  template <int Queries, class WordOf>
+  __attribute__((always_inline)) static void add_word(const std::int8_t* rows, std::ptrdiff_t word,
+                                                      WordOf word_of,
+                                                      Vector (&sums)[Queries][kVectors]) {
+    rows += word * kPanelRows * kWordBytes;
+    Vector loaded[kVectors];
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v, rows += sizeof(Vector)) {
+      // With one query the loop is bound by memory, and the hardware stops at each page's end.
+      if constexpr (Queries <= 2) __builtin_prefetch(rows + kPrefetchBytes);
+      loaded[v] = *reinterpret_cast<const Stored*>(rows);
+    }
 #pragma GCC unroll 16
-      for (int i = 0; i < Queries; ++i) {
-        std::int32_t codes = 0;
-        __builtin_memcpy(&codes, word_of(i, word), kWordBytes);
+    for (int i = 0; i < Queries; ++i) {
+      std::int32_t codes = 0;
+      __builtin_memcpy(&codes, word_of(i, word), kWordBytes);
 #pragma GCC unroll 8
-        for (int v = 0; v < kVectors; ++v) {
-          sums[i][v] = Isa::dot(sums[i][v], loaded[v], Vector{} + codes);
-        }
-      }
+      for (int v = 0; v < kVectors; ++v)
+        sums[i][v] = Isa::dot(sums[i][v], loaded[v], Vector{} + codes);
     }
   }
 
