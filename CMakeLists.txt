@@ -114,6 +114,7 @@ add_library(nearmost STATIC
   src/runtime/staging.cpp
   src/runtime/stream.cpp
   src/runtime/turn.cpp
+  src/search/basis.cpp
   src/search/exact.cpp
   src/search/feed.cpp
   src/search/fetch.cpp
@@ -125,6 +126,7 @@ add_library(nearmost STATIC
   src/search/request.cpp
   src/search/searcher.cpp
   src/search/segment.cpp
+  src/search/sketcher.cpp
   src/search/sweep.cpp
   src/search/within.cpp
   src/search/workspace.cpp

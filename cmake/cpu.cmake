@@ -8,7 +8,7 @@ set(cpu ${PROJECT_SOURCE_DIR}/src/backends/cpu)
 set(kernels
   add_up assign assign_narrow assign_sieve convert encode encode_nodes inspect link map_elements
   map_rows measure measure_labels measure_pairs merge mirror pack pairwise pick pool relink report
-  scan screen select shortlist sieve sift sort tally top update_centres walk)
+  scan screen select shortlist sieve sift sketch sort tally top update_centres walk)
 list(TRANSFORM kernels REPLACE ".+" "${cpu}/\\0.cpp")
 nearmost_embed(cpu ${kernels})
 target_sources(nearmost PRIVATE ${kernels}

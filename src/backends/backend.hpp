@@ -22,6 +22,7 @@
 #include "backends/rates.hpp"
 #include "backends/relinking.hpp"
 #include "backends/seeding.hpp"
+#include "backends/sketch.hpp"
 #include "backends/tree.hpp"
 #include "backends/walking.hpp"
 #include "core/matrix.hpp"
@@ -67,6 +68,9 @@ struct Traits {
   int64_t thin_rows = 0;  ///< up to this many on one side; see `suits_thin_tiles`
   /// Whether `measure_pairs` reads a transposed matrix in place, for doubts of float32 products.
   bool doubts_take_any_strides = false;
+  /// Measuring a row that a sketch lets through costs as much as sieving this many. It is 0 for a
+  /// back end that makes no sketches, as is any whose memory is not the host's.
+  double survivor_rows = 0;
 
   int64_t code_bytes(int64_t width) const {
     return round_up(width, width <= widest_unpadded ? 4 : code_padding);
@@ -186,6 +190,12 @@ class Queue {
   virtual void encode(const SegmentView& segment, const Survey& survey, TileOrder order) = 0;
   /// Writes `encoded`, and `codes` or `placed`, whichever the batch has.
   virtual void encode_queries(const Frame& frame, const Batch& batch) = 0;
+  /// Only for a back end whose traits have `survivor_rows`. The segment is encoded.
+  virtual void sketch(const SegmentView& /*segment*/, const Sketch& /*sketch*/,
+                      TileRange /*tiles*/) {}
+  /// In the place of `encode_queries`.
+  virtual void sketch_queries(const Frame& /*frame*/, const Sketch& /*sketch*/,
+                              const Batch& /*batch*/) {}
 
   /// Appends to `survivors` the slots that pass the sieve's first test.
   virtual void sieve(const SegmentView& segment, const Batch& batch, TileRange tiles) = 0;

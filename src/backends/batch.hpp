@@ -53,6 +53,9 @@ struct Shortlisting {
   /// If the ceiling alone leaves no more than this many, they all wait for a later round.
   uint32_t most_waiting = 0;
   bool is_last = false;  ///< if so, all that the ceiling leaves are chosen
+  /// Only on a sketch's codes, whose upper bounds rank rows but prove nothing: a query with more
+  /// rows to measure than this overflows.
+  uint32_t most_on_sketch = 0;
 };
 
 /// Rows flow from list to list: sieve -> survivors -> shortlist -> chosen -> measure -> found ->

@@ -142,6 +142,10 @@ int64_t MemoryPool::scratch_bytes(int64_t usual) const {
              : usual;
 }
 
+bool MemoryPool::takes_most_of_limit(int64_t bytes) const {
+  return bytes / (kScratchParts - 1) > scratch_bytes(INT64_MAX);
+}
+
 std::optional<int64_t> MemoryPool::limit() const {
   const std::scoped_lock lock(mutex_);
   return limit_;

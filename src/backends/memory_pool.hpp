@@ -80,6 +80,8 @@ class MemoryPool {
   bool fits(int64_t bytes) const;
   /// What one batch may take: `usual`, or less under a limit.
   int64_t scratch_bytes(int64_t usual) const;
+  /// Whether so much more would leave no room under the limit for even one batch.
+  bool takes_most_of_limit(int64_t bytes) const;
   std::optional<int64_t> limit() const;
   void set_limit(std::optional<int64_t> bytes);
   MemoryPolicy policy() const;

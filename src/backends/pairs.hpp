@@ -109,6 +109,7 @@ struct Rectangle {
 
 /// A back end may take this much scratch for each side of a block, for a float32-sized copy.
 inline constexpr int64_t kSideBytes = int64_t{80} << 20;
+inline constexpr int64_t kSideValueBytes = sizeof(float);
 /// Rows too wide for a side this long to fit that are taken a span of columns at a time.
 inline constexpr int64_t kShortestSide = 1024;
 

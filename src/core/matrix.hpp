@@ -83,6 +83,9 @@ struct Selection {
   NEARMOST_SHARED int64_t operator[](int64_t place) const {
     return listed != nullptr ? listed[first + place] : first + place;
   }
+
+  /// All but the first so many.
+  Selection after(int64_t taken) const { return {first + taken, count - taken, listed}; }
 };
 
 }  // namespace nearmost

@@ -32,7 +32,7 @@ int64_t piece_of(int64_t length, int64_t most) {
 
 BlockShape block_shape(const Call& call, const DistanceMatrix& matrix, int64_t most_entries) {
   const int64_t rows = matrix.a.rows.count;
-  const int64_t line_bytes = 4 * round_up(matrix.a.rows.width + 1, kColumnPadding);
+  const int64_t line_bytes = kSideValueBytes * round_up(matrix.a.rows.width + 1, kColumnPadding);
   const int64_t affordable = call.backend().pool().scratch_bytes(INT64_MAX) / 2 / line_bytes;
   const bool is_thin = std::min(matrix.all_rows, matrix.all_columns) <= call.traits().thin_rows &&
                        matrix.route.tiles &&

@@ -24,34 +24,6 @@ constexpr int64_t kRobustAllowance = 64;
 // Keeps the unit and its inverse finite.
 constexpr int kLargestPower = 1000;
 
-/// Evenly spaced rows of each part in float64, weighted as the metric asks, with zeros for what is
-/// not finite.
-std::vector<double> sample_of(Call& call, const Matrix& rows, int64_t parts, Metric metric,
-                              int64_t padded_width) {
-  const auto [count, step] = frame_sample(rows, parts);
-  const int64_t size = parts * count * padded_width;
-  const RowAxes axes{2, {count, parts}, {step * rows.stride, rows.count / parts * rows.stride}};
-  std::vector<double> sample =
-      at_rows(call, rows, [&, taken = parts * count](Call& reader, const Matrix& near) {
-        const auto room = reader.allocate<double>(size, Use::scratch);
-        const auto ignored = reader.make_status();  // the survey names bad rows
-        reader.queue().convert(
-            {near, {0, taken}, room.get(), DType::float64, padded_width, ignored.get(), axes});
-        return reader.download(room.get(), size);
-      });
-
-  for (int64_t start = 0; start < size; start += padded_width) {
-    const std::span row(&sample[start], padded_width);
-    const double weight =
-        metric == Metric::cosine
-            ? unit_weight(std::inner_product(row.begin(), row.end(), row.begin(), 0.0), row.data(),
-                          padded_width)
-            : 1;
-    for (double& value : row) value = is_finite(value * weight) ? value * weight : 0;
-  }
-  return sample;
-}
-
 /// Each column's median of medians of three: nearly as robust as the median, with no sorting.
 std::vector<double> middle_of(std::span<const double> sample, std::size_t width) {
   if (sample.size() == width) return {sample.begin(), sample.end()};
@@ -93,9 +65,37 @@ FrameSample frame_sample(const Matrix& rows, int64_t parts) {
   return {count, part_rows / count};
 }
 
+std::vector<double> weighted_sample(Call& call, const Matrix& rows, int64_t parts,
+                                    FrameSample taken, Metric metric) {
+  const auto [count, step] = taken;
+  const int64_t padded_width = round_up(rows.width, kColumnPadding);
+  const int64_t size = parts * count * padded_width;
+  const RowAxes axes{2, {count, parts}, {step * rows.stride, rows.count / parts * rows.stride}};
+  std::vector<double> sample =
+      at_rows(call, rows, [&, lines = parts * count](Call& reader, const Matrix& near) {
+        const auto room = reader.allocate<double>(size, Use::scratch);
+        const auto ignored = reader.make_status();  // the survey names bad rows
+        reader.queue().convert(
+            {near, {0, lines}, room.get(), DType::float64, padded_width, ignored.get(), axes});
+        return reader.download(room.get(), size);
+      });
+
+  for (int64_t start = 0; start < size; start += padded_width) {
+    const std::span row(&sample[start], padded_width);
+    const double weight =
+        metric == Metric::cosine
+            ? unit_weight(std::inner_product(row.begin(), row.end(), row.begin(), 0.0), row.data(),
+                          padded_width)
+            : 1;
+    for (double& value : row) value = is_finite(value * weight) ? value * weight : 0;
+  }
+  return sample;
+}
+
 OwnedFrames choose_frames(Call& call, const Matrix& rows, int64_t parts, Metric metric, Use use) {
   const int64_t padded_width = round_up(rows.width, kColumnPadding);
-  const std::vector<double> samples = sample_of(call, rows, parts, metric, padded_width);
+  const std::vector<double> samples =
+      weighted_sample(call, rows, parts, frame_sample(rows, parts), metric);
   const int64_t sample_size = std::ssize(samples) / parts;
   OwnedFrames chosen;
   std::vector<double> centres;

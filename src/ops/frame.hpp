@@ -26,6 +26,11 @@ struct FrameSample {
 
 FrameSample frame_sample(const Matrix& rows, int64_t parts);
 
+/// In float64, padded to kColumnPadding and weighted as the metric asks, with zeros for what is not
+/// finite.
+std::vector<double> weighted_sample(Call& call, const Matrix& rows, int64_t parts,
+                                    FrameSample taken, Metric metric);
+
 struct OwnedFrames {
   std::vector<Frame> frames;
   std::shared_ptr<double> centres;

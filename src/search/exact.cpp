@@ -5,15 +5,25 @@
 #include "search/exact.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "search/feed.hpp"
 #include "search/searcher.hpp"
+#include "search/sketcher.hpp"
 #include "search/sweep.hpp"
 
 namespace nearmost {
+namespace {
 
-void search_exactly(Call& call, const Segments& segments, const ExactSearch& search) {
-  const Sweeper sweeper(call, search, segments);
+std::optional<int64_t> progress_of(const ExactSearch& search, int64_t queries_done) {
+  return search.only ? std::nullopt : std::optional(queries_done);
+}
+
+/// On the search's own path, and for the queries that it fails on another. Returns how many those
+/// are.
+int64_t search_whole_rows(Call& call, const Segments& segments, const ExactSearch& search,
+                          const Sweeper& sweeper, const Selection& all, int64_t done_before) {
+  if (all.count == 0) return 0;
   Searcher searcher(call, search, sweeper.rows());
   std::optional<Feed> feed;
   const auto run = [&](Path path, const Selection& queries) -> int64_t {
@@ -21,7 +31,7 @@ void search_exactly(Call& call, const Segments& segments, const ExactSearch& sea
     if (!Feed::is_needed(segments, path)) {
       return searcher.run(path, queries, [&](const Plan& plan, const Batch& batch) {
         sweeper.sweep(plan, batch, segments,
-                      search.only ? std::nullopt : std::optional(searcher.queries_done()));
+                      progress_of(search, done_before + searcher.queries_done()));
       });
     }
     if (feed) feed->change_path(path);
@@ -34,16 +44,72 @@ void search_exactly(Call& call, const Segments& segments, const ExactSearch& sea
                         {feed->size(), [&](int64_t turn) { segment = &feed->at(turn); }});
   };
 
-  const Selection all = search.only.value_or(Selection{0, search.queries.count});
-  const int64_t queries = all.count;
   const int64_t taken = run(search.path, all);
-  const int64_t left = searcher.overflowed().count + queries - taken;
+  const int64_t left = searcher.overflowed().count + all.count - taken;
   const Path other_path = path_without_sieve(searcher.problem(left), call.traits());
   run(other_path, searcher.overflowed());
-  run(other_path, {all.first + taken, queries - taken, all.listed});
+  run(other_path, all.after(taken));
+  return left;
+}
 
-  call.stats().direct_queries = left;
-  call.stats().path = name_of(2 * left > queries ? other_path : search.path);
+/// The segments with the sketches that are quicker for this search; or none, if none is.
+Segments with_sketches(Call& call, const Segments& segments, const ExactSearch& search,
+                       int64_t queries) {
+  Segments sketched;
+  if (search.path != Path::sieve || queries == 0 || Feed::is_needed(segments, search.path))
+    return sketched;
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    const Segment& segment = segments[i];
+    auto sketch = segment.sketcher && !segment.sketch
+                      ? segment.sketcher->for_search(
+                            call, segment, problem_of(search, queries, segment.view.rows.count))
+                      : segment.sketch;
+    if (!sketch) continue;
+    if (sketched.empty()) sketched = segments;
+    sketched[i].sketch = std::move(sketch);
+  }
+  return sketched;
+}
+
+/// Lists must hold what the loosest sketch lets through.
+Plan plan_on_sketches(const Call& call, const Segments& sketched, Problem problem) {
+  double survivors = 1;
+  for (const Segment& segment : sketched)
+    survivors = std::max(survivors, segment.sketch ? segment.sketch->survivors_per_neighbor : 0);
+  problem.excluded = std::llround(survivors * static_cast<double>(problem.needed())) - problem.k;
+  Traits traits = call.traits();
+  traits.scratch_bytes = call.scratch_bytes();
+  return plan_for(Path::sieve, problem, traits);
+}
+
+}  // namespace
+
+void search_exactly(Call& call, const Segments& segments, const ExactSearch& search) {
+  const Sweeper sweeper(call, search, segments);
+  const Selection all = search.only.value_or(Selection{0, search.queries.count});
+  const Segments sketched = with_sketches(call, segments, search, all.count);
+  int64_t on_sketches = 0;
+  int64_t left = 0;
+  if (sketched.empty()) {
+    left = search_whole_rows(call, segments, search, sweeper, all, 0);
+  } else {
+    Searcher searcher(call, search, sweeper.rows());
+    const int64_t taken = searcher.run(
+        plan_on_sketches(call, sketched, searcher.problem(all.count)), all,
+        [&](const Plan& plan, const Batch& batch) {
+          sweeper.sweep(plan, batch, sketched, progress_of(search, searcher.queries_done()));
+        });
+    on_sketches = searcher.queries_done();
+    left = search_whole_rows(call, segments, search, sweeper, searcher.overflowed(), on_sketches);
+    left += search_whole_rows(call, segments, search, sweeper, all.after(taken), taken);
+  }
+
+  Stats& stats = call.stats();
+  stats.direct_queries = left;
+  stats.path = 2 * on_sketches > all.count ? "sketch" : name_of(search.path);
+  if (2 * left > all.count)
+    stats.path =
+        name_of(path_without_sieve(problem_of(search, left, sweeper.rows()), call.traits()));
 }
 
 void search_listed(Call& call, const SegmentView& rows, RowChoice lists,

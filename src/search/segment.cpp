@@ -8,6 +8,7 @@
 
 #include "ops/frame.hpp"
 #include "search/plan.hpp"
+#include "search/sketcher.hpp"
 
 namespace nearmost {
 namespace {
@@ -71,6 +72,8 @@ T* add_array(Call& call, Segment& segment, int64_t count, Use use) {
 
 }  // namespace
 
+int64_t Segment::own_bytes() const { return encoded_bytes + (sketcher ? sketcher->bytes() : 0); }
+
 Segments bare_segments(const Resident& rows, Formula formula) {
   Segments segments;
   for (int64_t first = 0; first < rows.matrix.count; first += kSegmentRows) {
@@ -130,6 +133,7 @@ Segment encode_segment(Call& call, Segment bare, Use use) {
   queue.encode(view, survey, order);
   count_copies(call, segment, order);
   segment.is_encoded = true;
+  segment.sketcher = Sketcher::of(call, view.rows, use);
   return segment;
 }
 

@@ -27,6 +27,9 @@ inline bool needs_encoding(Metric metric, Path path) {
   return path != Path::exhaustive || !is_product_metric(metric);
 }
 
+class Sketcher;
+struct OwnedSketch;
+
 /// Immutable, so a copy of a list of segments is a snapshot.
 struct Segment {
   SegmentView view;
@@ -38,6 +41,10 @@ struct Segment {
   bool ids_ascend = true;              ///< and are above those of the segments before it
   std::shared_ptr<const Tree> tree{};  ///< if there is one, it takes the sieve's place
   bool is_passing = false;  ///< with no room for its codes: each search encodes it piece by piece
+  std::shared_ptr<Sketcher> sketcher{};         ///< null where no sketch could pay
+  std::shared_ptr<const OwnedSketch> sketch{};  ///< for one search, in the codes' place
+
+  int64_t own_bytes() const;
 };
 
 using Segments = std::vector<Segment>;

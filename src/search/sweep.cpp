@@ -5,6 +5,7 @@
 
 #include "ops/route.hpp"
 #include "search/fetch.hpp"
+#include "search/sketcher.hpp"
 
 namespace nearmost {
 namespace {
@@ -32,17 +33,25 @@ class Sweep {
   void through(const Segment& segment) {
     if (plan_.path == Path::exhaustive || !segment.is_encoded) return measure_all(segment.view);
     if (plan_.path == Path::sieve && segment.tree) return descend(segment);
-    if (plan_.path == Path::sieve) return sieve(segment.view);
+    if (plan_.path == Path::sieve) return sieve(segment.view, segment.sketch.get());
     is_product_metric(batch_.formula.metric) ? scan(segment.view) : sift(segment);
   }
 
  private:
   /// Rounds measure at most the promising survivors, to tighten the limit. The others wait, and
   /// most are dropped unmeasured once it is tight.
-  void sieve(const SegmentView& whole) {
+  void sieve(const SegmentView& whole, const OwnedSketch* sketch) {
     SegmentView segment = whole;
     segment.rows = whole.rows.for_kernels();
-    queue_.encode_queries(segment.frame, batch_);
+    uint32_t most_on_sketch = 0;
+    if (sketch != nullptr) {
+      segment = sketch->sketch.in_place_of(whole);
+      queue_.sketch_queries(segment.frame, sketch->sketch, batch_);
+      most_on_sketch = static_cast<uint32_t>(most_survivors(
+          {batch_.queries.count, whole.rows.count, whole.rows.width}, call_.traits()));
+    } else {
+      queue_.encode_queries(segment.frame, batch_);
+    }
     const auto launch_tiles = static_cast<int64_t>(kLaunchSeconds / seconds_for(kTileRows)) + 1;
     const auto most_waiting =
         static_cast<uint32_t>(std::min(kWaitingPerNeighbor * (batch_.needed() + 2), kSegmentRows));
@@ -61,11 +70,12 @@ class Sweep {
         advance(count * kTileRows);
       }
       const bool is_all = end == segment.tile_count;
-      queue_.shortlist(segment, batch_, {false, is_all ? 0 : most_waiting, is_all && ends_at_once});
+      queue_.shortlist(segment, batch_,
+                       {false, is_all ? 0 : most_waiting, is_all && ends_at_once, most_on_sketch});
       settle(whole);
     }
     if (ends_at_once) return;
-    queue_.shortlist(segment, batch_, {.takes_all = true});
+    queue_.shortlist(segment, batch_, {.takes_all = true, .most_on_sketch = most_on_sketch});
     settle(whole);
   }
 

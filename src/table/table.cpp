@@ -95,7 +95,7 @@ std::vector<int64_t> Table::groups_of(const std::vector<int64_t>& some) const {
 int64_t Table::own_bytes() const {
   int64_t bytes = rows.own_bytes() + ids.own_bytes() + (groups ? groups->own_bytes() : 0);
   for (const Part& part : parts) {
-    if (const auto segment = part.segment->peek()) bytes += segment->encoded_bytes;
+    if (const auto segment = part.segment->peek()) bytes += segment->own_bytes();
   }
   return bytes;
 }

@@ -60,7 +60,8 @@ class CpuBackend final : public Backend {
         .widest_unpadded = target_.widest_narrow(),
         .rough_centres = 16,
         .few_bit_rows = 4,
-        .self_limited_neighbors = 16};
+        .self_limited_neighbors = 16,
+        .survivor_rows = target_.survivor_rows};
   }
 
   Rates rates() const override {

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <vector>
 
 #include "backends/cpu/queue.hpp"
 
@@ -11,123 +10,11 @@
 #include <hwy/foreach_target.h>  // must come before highway.h
 #include <hwy/highway.h>
 
+#include "backends/cpu/coding-inl.hpp"
 #include "backends/cpu/norms-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace nearmost::cpu::HWY_NAMESPACE {
-
-/// One placed row, on its way to a code.
-class PlacedRow {
- public:
-  explicit PlacedRow(int64_t width, int64_t code_padding = kWordBytes)
-      : width_(width),
-        words_(round_up(width, code_padding) / kWordBytes),
-        values_(round_up(width, kColumnPadding)),
-        code_(round_up(std::ssize(values_), code_padding)) {}
-
-  float* values() { return values_.data(); }
-  void clear() { std::ranges::fill(values_, 0.0F); }
-
-  RowSummary summarise() const {
-    FloatVector squares = hn::Zero(Floats());
-    FloatVector peak = squares;
-    for (int64_t column = 0; column < width_; column += kFloatLanes) {
-      const FloatVector value = hn::LoadU(Floats(), &values_[column]);
-      squares = hn::MulAdd(value, value, squares);
-      peak = hn::Max(peak, hn::Abs(value));
-    }
-    return {sum_of(squares), hn::GetLane(hn::MaxOfLanes(Floats(), peak))};
-  }
-
-  uint32_t hash() const {
-    const hn::RebindToUnsigned<Floats> words;
-    auto state = hn::Iota(words, 1);
-    for (int64_t column = 0; column < width_; column += kFloatLanes) {
-      const auto bits = hn::BitCast(words, hn::LoadU(Floats(), &values_[column]));
-      state = hn::Add(hn::RotateRight<7>(state), bits);
-    }
-    const auto by_lane =
-        hn::Or(hn::Mul(hn::Iota(words, 1), hn::Set(words, kHashFactor)), hn::Set(words, 1));
-    // The shifts keep the sum, which some targets take in signed lanes, from overflowing.
-    return sum_of(hn::ShiftRight<5>(hn::Mul(hn::Xor(state, hn::ShiftRight<16>(state)), by_lane)))
-           << 5U;
-  }
-
-  /// The finest that the kernel allows on the queries' side.
-  float query_scale(const RowSummary& summary, const Int8Kernel& kernel) const {
-    // Rounding adds at most a half for each code of a chain.
-    constexpr int kLargestChain = 128 - kChainWords;
-    if (is_wild(summary)) return kLeastScale;
-    return kernel.is_chained ? scale_for(chain_peak(), kLargestChain)
-                             : scale_for(summary.peak, kLargestRowCode);
-  }
-
-  /// Every other code is negated, on both sides alike, so that smooth rows cancel within a chain.
-  Rounding quantise(float scale) {
-    const Floats floats;
-    const hn::RebindToSigned<Floats> ints;
-    const hn::Rebind<int8_t, Floats> bytes;
-    const FloatVector step = hn::OddEven(hn::Set(floats, -scale), hn::Set(floats, scale));
-    const FloatVector inverse = hn::Div(hn::Set(floats, 1), step);
-    const FloatVector largest = hn::Set(floats, kLargestRowCode);
-    FloatVector residuals = hn::Zero(floats);
-    auto squares = hn::Zero(ints);
-    auto sums = squares;
-    int8_t* codes = code_.data();
-    const float* values = values_.data();
-    for (int64_t column = 0, end = round_up(width_, kWordBytes); column < end;
-         column += kFloatLanes) {
-      const FloatVector value = hn::LoadU(floats, values + column);
-      const auto code =
-          hn::NearestInt(hn::Min(hn::Max(hn::Mul(value, inverse), hn::Neg(largest)), largest));
-      const FloatVector residual = hn::NegMulAdd(hn::ConvertTo(floats, code), step, value);
-      residuals = hn::MulAdd(residual, residual, residuals);
-      squares = hn::Add(squares, hn::Mul(code, code));
-      sums = hn::Add(sums, code);
-      hn::StoreU(hn::DemoteTo(bytes, code), bytes, codes + column);
-    }
-    return {sum_of(residuals), sum_of(squares), sum_of(sums)};
-  }
-
-  /// Writes the code as line `line` of an array of panels. Flipping a byte's top bit adds 128.
-  void store(int8_t* panels, int64_t line, int64_t panel_lines, int bias) const {
-    const int64_t words = words_;
-    int8_t* to =
-        panels + (line / panel_lines * panel_lines * words + line % panel_lines) * kWordBytes;
-    const int8_t* from = code_.data();
-    if (panel_lines == 1 && bias == 0) return void(std::memcpy(to, from, words * kWordBytes));
-    for (int64_t word = 0; word < words; ++word) {
-      uint32_t codes = 0;
-      std::memcpy(&codes, from + word * kWordBytes, kWordBytes);
-      codes ^= 0x01010101U * bias;
-      std::memcpy(to + word * panel_lines * kWordBytes, &codes, kWordBytes);
-    }
-  }
-
- private:
-  /// The greatest total of a chain's values whose codes have one sign.
-  float chain_peak() const {
-    using Word = float __attribute__((vector_size(kWordBytes * sizeof(float)), aligned(4)));
-    const auto* words = reinterpret_cast<const Word*>(values_.data());
-    Word peaks{};
-    for (int64_t first = 0; first * kWordBytes < width_; first += kChainWords) {
-      Word above{};
-      Word below{};
-      for (int64_t word = first; word < first + kChainWords; ++word) {
-        above += words[word] > 0 ? words[word] : 0;
-        below -= words[word] < 0 ? words[word] : 0;
-      }
-      const Word totals = above + Word{below[1], below[0], below[3], below[2]};
-      peaks = totals > peaks ? totals : peaks;
-    }
-    return std::max({peaks[0], peaks[1], peaks[2], peaks[3]});
-  }
-
-  int64_t width_;
-  int64_t words_;
-  std::vector<float> values_;
-  std::vector<int8_t> code_;
-};
 
 template <class Value>
 void survey_rows(const SegmentView& segment, const Survey& survey, int64_t begin, int64_t end) {
@@ -174,14 +61,9 @@ void encode_tiles(const SegmentView& segment, const Survey& survey, TileOrder or
     const uint32_t* rows = survey.order + first;
 
     std::array<RowSummary, kTileRows> summaries{};
-    float peak = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      summaries[i] = survey.summaries[rows[i]];
-      if (!is_wild(summaries[i])) peak = std::max(peak, summaries[i].peak);
-    }
-    const float scale = scale_for(peak, kLargestRowCode);
-
-    Tile terms{kFloatInfinity, 0, 1 / scale, repeats_last_row(segment, survey, first) ? 1U : 0U};
+    for (int64_t i = 0; i < count; ++i) summaries[i] = survey.summaries[rows[i]];
+    TileWriter writer(segment, kernel, tile, summaries,
+                      repeats_last_row(segment, survey, first) ? 1 : 0);
     for (int64_t i = 0; i < kTileRows; ++i) {
       if (i + 2 < count) reader.prefetch(rows[i + 2]);
       if (i < count && !is_wild(summaries[i])) {
@@ -189,17 +71,8 @@ void encode_tiles(const SegmentView& segment, const Survey& survey, TileOrder or
       } else {
         placed.clear();
       }
-      const Rounding rounding = placed.quantise(scale);
-      const int64_t place = tile * kTileRows + i;
-      placed.store(segment.codes, place, kernel.panel_rows, kernel.row_bias);
-      const Slot slot =
-          make_slot(summaries[i], rounding, scale, frame.width, i < count ? rows[i] : kNoRow);
-      segment.slots[place] = slot;
-      if (i >= count) continue;
-      terms.base = std::min(terms.base, tile_base(frame.metric, slot));
-      terms.slope = std::max(terms.slope, tile_slope(frame.metric, slot));
+      writer.add(placed, summaries[i], i < count ? rows[i] : kNoRow);
     }
-    segment.tiles[tile] = terms;
   }
 }
 
@@ -215,13 +88,7 @@ void encode_query_range(const Frame& frame, const Batch& batch, const Int8Kernel
                               : unit_weight(product_of(values, values, width), values, width);
     const double offset = centred ? 0 : weight * product_of(values, frame.centre, width);
     place(frame, values, weight, centred, placed.values());
-    const RowSummary summary = placed.summarise();
-    if (is_wild(summary)) placed.clear();
-
-    const float scale = placed.query_scale(summary, kernel);
-    const Rounding rounding = placed.quantise(scale);
-    batch.encoded[query] = make_query(summary, rounding, scale, width, weight, offset);
-    if (batch.codes != nullptr) placed.store(batch.codes, query, kernel.panel_queries, 0);
+    code_query(placed, weight, offset, kernel, batch, query);
     if (batch.placed != nullptr) {
       std::copy_n(placed.values(), batch.padded_width, batch.placed + query * batch.padded_width);
     }

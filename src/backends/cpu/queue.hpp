@@ -47,6 +47,8 @@ class CpuQueue final : public Queue {
   void sort(uint64_t* keys, uint32_t* order, int64_t count) override;
   void encode(const SegmentView& segment, const Survey& survey, TileOrder order) override;
   void encode_queries(const Frame& frame, const Batch& batch) override;
+  void sketch(const SegmentView& segment, const Sketch& sketch, TileRange tiles) override;
+  void sketch_queries(const Frame& frame, const Sketch& sketch, const Batch& batch) override;
   void sieve(const SegmentView& segment, const Batch& batch, TileRange tiles) override;
   void shortlist(const SegmentView& segment, const Batch& batch, Shortlisting how) override;
   void scan(const SegmentView& segment, const Batch& batch, TileRange tiles) override;

@@ -35,13 +35,18 @@ class Shortlister {
     if (batch_.is_ranked(count_at_most(lowers_, count, limit), how)) {
       EncodedQuery& encoded = batch_.encoded[query];
       const float cutoff = cutoff_of(uppers_, count, batch_.needed());
-      encoded.ceiling = std::min(encoded.ceiling, limit_over(segment_.frame, encoded, cutoff));
+      if (how.most_on_sketch == 0)
+        encoded.ceiling = std::min(encoded.ceiling, limit_over(segment_.frame, encoded, cutoff));
       limit = std::min(limit, encoded.ceiling);
       const auto choice = batch_.choice_among(count_at_most(lowers_, count, limit), how);
       if (choice == Shortlisting::Choice::promising) bar = cutoff;
       if (choice == Shortlisting::Choice::none) bar = -kFloatInfinity;
     }
     part(query, count, limit, bar);
+    if (how.most_on_sketch != 0 && batch_.chosen.counts[query] > how.most_on_sketch) {
+      batch_.chosen.counts[query] = 0;
+      batch_.survivors.counts[query] = batch_.survivors.capacity + 1;
+    }
   }
 
  private:

@@ -44,11 +44,12 @@ std::vector<Target> vector_targets() {
   std::vector<Target> targets;
   if (avx512 && __builtin_cpu_supports("avx512vnni")) {
     // AMX sieves about twice as fast, but the other kernels' times are derived from this rate too.
-    if (may_use_amx()) targets.push_back({"amx", Vectors::avx512, &kAmx, 3e11, &kAvx512Vnni});
-    targets.push_back({"avx512_vnni", Vectors::avx512, &kAvx512Vnni, 3e11});
+    if (may_use_amx()) targets.push_back({"amx", Vectors::avx512, &kAmx, 3e11, 500, &kAvx512Vnni});
+    targets.push_back({"avx512_vnni", Vectors::avx512, &kAvx512Vnni, 3e11, 160});
   }
-  if (avx2 && has_avx_vnni()) targets.push_back({"avx_vnni", Vectors::avx2, &kAvxVnni, 1.5e11});
-  if (avx2) targets.push_back({"avx2", Vectors::avx2, &kAvx2, 8e10});
+  if (avx2 && has_avx_vnni())
+    targets.push_back({"avx_vnni", Vectors::avx2, &kAvxVnni, 1.5e11, 100});
+  if (avx2) targets.push_back({"avx2", Vectors::avx2, &kAvx2, 8e10, 64});
   return targets;
 }
 
@@ -66,8 +67,8 @@ bool has_dot_product() {
 
 std::vector<Target> vector_targets() {
   std::vector<Target> targets;
-  if (has_dot_product()) targets.push_back({"neon_dot", Vectors::baseline, &kNeonDot, 8e10});
-  targets.push_back({"neon", Vectors::baseline, &kNeon, 2e10});
+  if (has_dot_product()) targets.push_back({"neon_dot", Vectors::baseline, &kNeonDot, 8e10, 64});
+  targets.push_back({"neon", Vectors::baseline, &kNeon, 2e10, 32});
   return targets;
 }
 
@@ -81,7 +82,7 @@ std::vector<Target> vector_targets() { return {}; }
 
 std::vector<Target> supported_targets() {
   std::vector<Target> targets = vector_targets();
-  targets.push_back({"portable", Vectors::baseline, &kPortable, 1e10});
+  targets.push_back({"portable", Vectors::baseline, &kPortable, 1e10, 32});
   return targets;
 }
 

@@ -16,7 +16,8 @@ struct Target {
   const char* name;
   Vectors vectors;
   const Int8Kernel* int8;
-  double sieve_rate;  ///< multiply-adds a second on one core, roughly
+  double sieve_rate;     ///< multiply-adds a second on one core, roughly
+  double survivor_rows;  ///< see `Traits`
   /// In `int8`'s place for codes that would be mostly its padding.
   const Int8Kernel* narrow_int8 = int8;
 

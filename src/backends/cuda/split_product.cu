@@ -35,24 +35,20 @@ Splitting splitting_for(const Pairs& pairs, const Method& method) {
              : Splitting::both;
 }
 
-constexpr int64_t kSplitValueBytes = 4;
-
 int64_t lines_of(const Pairs& pairs) {
   return (pairs.tile_rows() + pairs.tile_columns()) * kTileRows;
 }
 
-/// Whether this takes most of what a memory limit leaves. Only then does that change a sum's order.
-bool is_barred(const MemoryPool& pool, int64_t bytes) {
-  constexpr int64_t kMostBatches = 3;
-  return bytes / kMostBatches > pool.scratch_bytes(INT64_MAX);
+int64_t split_bytes(const Pairs& pairs, int64_t span) {
+  return kSideValueBytes * lines_of(pairs) * span;
 }
 
-/// The columns that are split at a time.
+/// The columns that are split at a time. A limit changes a sum's order only where it must.
 int64_t span_for(const Pairs& pairs, const MemoryPool& pool) {
   const int64_t width = pairs.a.rows.width;
   const auto even_span = [&](int64_t bytes, int64_t lines) {
     const int64_t longest =
-        round_up(std::max<int64_t>(bytes / (kSplitValueBytes * lines), 1), kColumnPadding);
+        round_up(std::max<int64_t>(bytes / (kSideValueBytes * lines), 1), kColumnPadding);
     return round_up(divide_up(width, divide_up(width, longest)), kColumnPadding);
   };
   const auto usual_lines = [](int64_t all) {
@@ -63,7 +59,7 @@ int64_t span_for(const Pairs& pairs, const MemoryPool& pool) {
   const int64_t span =
       even_span(2 * kSideBytes * 9 / 8,
                 std::max(lines, usual_lines(pairs.all_rows) + usual_lines(pairs.all_columns)));
-  return is_barred(pool, kSplitValueBytes * lines * span)
+  return pool.takes_most_of_limit(split_bytes(pairs, span))
              ? even_span(pool.scratch_bytes(INT64_MAX), lines)
              : span;
 }
@@ -82,8 +78,7 @@ void CudaQueue::split_product(const Pairs& pairs, const Method& method) {
   const int64_t part_bytes = int64_t{tiles} * SplitProduct::kTileSums * sizeof(double);
   const int64_t last_span = width - (divide_up(width, span) - 1) * span;
   int64_t count = std::min(gpu_.multiprocessors / pairs.all_tiles(), last_span / kShortestPart);
-  if (count > 1 &&
-      is_barred(*gpu_.pool, count * part_bytes + kSplitValueBytes * lines_of(pairs) * span))
+  if (count > 1 && gpu_.pool->takes_most_of_limit(count * part_bytes + split_bytes(pairs, span)))
     count = std::min(count, gpu_.pool->scratch_bytes(INT64_MAX) / part_bytes);
   product.parts = static_cast<int>(std::max<int64_t>(count, 1));
   const Buffer parts = product.parts > 1 || span < width
