@@ -62,11 +62,10 @@ class PlacedRow {
   }
 
   /// The finest that the kernel allows on the queries' side.
-  float query_scale(const RowSummary& summary, const Int8Kernel& kernel) const {
-    // Rounding adds at most a half for each code of a chain.
-    constexpr int kLargestChain = 128 - kChainWords;
+  float query_scale(const RowSummary& summary, const Int8Kernel& kernel, int chain) const {
     if (is_wild(summary)) return kLeastScale;
-    return kernel.is_chained ? scale_for(chain_peak(), kLargestChain)
+    // Rounding adds at most a half for each code of a chain.
+    return kernel.is_chained ? scale_for(chain_peak(chain), 128 - chain)
                              : scale_for(summary.peak, kLargestRowCode);
   }
 
@@ -114,14 +113,14 @@ class PlacedRow {
 
  private:
   /// The greatest total of a chain's values whose codes have one sign.
-  float chain_peak() const {
+  float chain_peak(int chain) const {
     using Word = float __attribute__((vector_size(kWordBytes * sizeof(float)), aligned(4)));
     const auto* words = reinterpret_cast<const Word*>(values_.data());
     Word peaks{};
-    for (int64_t first = 0; first * kWordBytes < width_; first += kChainWords) {
+    for (int64_t first = 0; first * kWordBytes < width_; first += chain) {
       Word above{};
       Word below{};
-      for (int64_t word = first; word < first + kChainWords; ++word) {
+      for (int64_t word = first; word < first + chain; ++word) {
         above += words[word] > 0 ? words[word] : 0;
         below -= words[word] < 0 ? words[word] : 0;
       }
@@ -176,7 +175,7 @@ inline void code_query(PlacedRow& placed, double weight, double offset, const In
                        const Batch& batch, int64_t query) {
   const RowSummary summary = placed.summarise();
   if (is_wild(summary)) placed.clear();
-  const float scale = placed.query_scale(summary, kernel);
+  const float scale = placed.query_scale(summary, kernel, kTileChain);
   batch.encoded[query] =
       make_query(summary, placed.quantise(scale), scale, placed.width(), weight, offset);
   if (batch.codes != nullptr) placed.store(batch.codes, query, kernel.panel_queries, 0);

@@ -67,15 +67,19 @@ HWY_INLINE Interval<Real> interval_of(const Real* values, int64_t count) {
   const hn::ScalableTag<Real> lanes;
   constexpr int64_t kLanes = hn::MaxLanes(lanes);
   const auto infinity = hn::Set(lanes, std::numeric_limits<Real>::infinity());
+  const auto lowest = hn::Set(lanes, std::numeric_limits<Real>::lowest());
   auto low = infinity;
-  auto high = hn::Set(lanes, std::numeric_limits<Real>::lowest());
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const auto value = hn::LoadU(lanes, values + i);
-    const auto counts =
-        hn::And(hn::FirstN(lanes, std::min(count - i, kLanes)), hn::Lt(value, infinity));
-    low = hn::IfThenElse(counts, hn::Min(low, value), low);
-    high = hn::IfThenElse(counts, hn::Max(high, value), high);
-  }
+  auto high = lowest;
+  const auto take = [&](auto value) HWY_ATTR {
+    const auto is_finite = hn::Lt(value, infinity);
+    low = hn::Min(low, hn::IfThenElse(is_finite, value, infinity));
+    high = hn::Max(high, hn::IfThenElse(is_finite, value, lowest));
+  };
+  const int64_t whole = count & -kLanes;
+  for (int64_t i = 0; i < whole; i += kLanes) take(hn::LoadU(lanes, values + i));
+  if (whole < count)
+    take(hn::IfThenElse(hn::FirstN(lanes, count - whole), hn::LoadU(lanes, values + whole),
+                        infinity));
   return {hn::GetLane(hn::MinOfLanes(lanes, low)), hn::GetLane(hn::MaxOfLanes(lanes, high))};
 }
 

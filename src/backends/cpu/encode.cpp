@@ -119,7 +119,7 @@ void encode_places(const Points& points, const Int8Kernel& kernel, int64_t probl
     if (i >= live || is_wild(summary)) placed.clear();
     const float scale = are_centres
                             ? scale_for(is_wild(summary) ? 0 : summary.peak, kLargestRowCode)
-                            : placed.query_scale(summary, kernel);
+                            : placed.query_scale(summary, kernel, kProductChain);
     const PointTerms terms = make_terms(summary, placed.quantise(scale), scale, frame);
     const int64_t place = points.place(problem, i);
     placed.store(points.codes, place, are_centres ? kernel.panel_rows : 1,

@@ -86,7 +86,14 @@ class SideLoader {
               (first_row + (first + column + kAhead) * side_.rows.column_stride) * size;
           for (int64_t byte = 0; column + kAhead < count && byte < rows * size; byte += 64)
             __builtin_prefetch(later + byte);
-          for (int64_t row = 0; row < rows; row += kPanelRows) {
+          int64_t row = 0;
+          // A copy of known length is a few moves, where any other is a call.
+          for (; side_.rows.dtype == dtype_of<Value>() && row + kPanelRows <= rows;
+               row += kPanelRows) {
+            std::memcpy(&panels[row / kPanelRows * count + column],
+                        &side_.rows.at<Value>(first_row + row, first + column), sizeof *panels);
+          }
+          for (; row < rows; row += kPanelRows) {
             load(first_row + row, first + column, 1, std::min(kPanelRows, rows - row),
                  panels[row / kPanelRows * count + column].values.data());
           }

@@ -12,10 +12,11 @@ inline constexpr int kWordBytes = 4;
 /// No product, with or without its bias, reaches this.
 inline constexpr std::int32_t kUnreachable = INT32_MAX;
 
-/// A *chained* kernel adds up each half of a word, over this many words, in 16 bits. With rows of up
-/// to 255 those hold the sum if the query's positive codes among them total at most 128, and its
-/// negative ones too.
-inline constexpr int kChainWords = 4;
+/// A *chained* kernel adds up each half of a word, over a few words, in 16 bits. With rows of up to
+/// 255 those hold the sum if the query's positive codes among them total at most 128, and its
+/// negative ones too. Longer chains are quicker, and leave the queries coarser.
+inline constexpr int kTileChain = 4;
+inline constexpr int kProductChain = 2;
 
 /// The unit in which kernels' arrays are aligned.
 struct alignas(64) CacheLine {

@@ -85,14 +85,13 @@ class Int8Tile {
   }
 
   /// `word_of(i, word)` is where that word of query i is.
-  template <int Queries, class WordOf>
+  template <int Chain, int Queries, class WordOf>
   __attribute__((always_inline)) static void multiply(const std::int8_t* rows, int words,
                                                       WordOf word_of,
                                                       Vector (&sums)[Queries][kVectors]) {
     std::ptrdiff_t word = 0;
     if constexpr (kIsChained) {
-      for (; word + kChainWords <= words; word += kChainWords)
-        add_chain<kChainWords>(rows, word, word_of, sums);
+      for (; word + Chain <= words; word += Chain) add_chain<Chain>(rows, word, word_of, sums);
       for (; word < words; ++word) add_chain<1>(rows, word, word_of, sums);
     } else {
       for (; word < words; ++word) add_word(rows, word, word_of, sums);
@@ -140,7 +139,7 @@ class Int8Tile {
       for (int query = 0; query < task.query_count; query += Isa::kQueries) {
         const std::int8_t* queries = task.queries + query * bytes;
         Vector sums[Isa::kQueries][kVectors] = {};
-        multiply(
+        multiply<kProductChain>(
             task.rows + row * bytes, task.words,
             [=](int i, std::ptrdiff_t word) { return queries + i * bytes + word * kWordBytes; },
             sums);
@@ -159,7 +158,7 @@ class Int8Tile {
     const std::ptrdiff_t bytes = std::ptrdiff_t{task.words} * kWordBytes;
     const std::int8_t* queries = task.queries + query * bytes;
     Vector sums[Queries][kVectors] = {};
-    multiply(
+    multiply<kTileChain>(
         task.rows + row * bytes, task.words,
         [=](int i, std::ptrdiff_t word) {
           return queries + (word * Isa::kQueries + i) * kWordBytes;
