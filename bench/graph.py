@@ -74,6 +74,14 @@ def usearch(data: Any) -> list[Search]:
     return [search]
 
 
+def symphony(data: Any) -> list[Search]:
+    from rabitqlib import SymqgIndex
+
+    index = SymqgIndex(data.shape[1], max_degree=2 * HNSW_LINKS, seed=0)
+    index.add(data)
+    return [lambda queries, ef: index.search(queries, K, ef, num_threads=0)[0]]
+
+
 def flashlib(data: Any) -> list[Search]:
     library = load_flashlib()
     index = library.flash_cagra_build(data)
@@ -93,6 +101,7 @@ CPU_PEERS: dict[str, Callable[[Any], list[Search]]] = {
     "faiss": partial(faiss, "Flat"),
     "faiss-sq8": partial(faiss, "SQ8"),
     "usearch": usearch,
+    "symphonyqg": symphony,
 }
 GPU_PEERS: dict[str, Callable[[Any], list[Search]]] = {"flashlib": flashlib}
 
@@ -161,7 +170,7 @@ def run_workload(name: str, options: argparse.Namespace) -> dict[str, list[tuple
         one, _ = timer(partial(searches[0], queries[:1], 64))
         speeds = "".join(f"{speed_at(curve, recall):12,.0f}/s at {recall}" for recall in RECALLS)
         print(
-            f"  {label:10}built in {built:6.2f} s{speeds}; one query {one * 1e6:.0f} us", flush=True
+            f"  {label:11}built in {built:6.2f} s{speeds}; one query {one * 1e6:.0f} us", flush=True
         )
 
     index = nm.GraphIndex(data, device=options.device, copy=False)

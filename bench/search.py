@@ -6,6 +6,7 @@ stands for all six hard sets. On a GPU, data and queries are PyTorch tensors tha
 
 import argparse
 import sys
+import time
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any
@@ -21,6 +22,7 @@ LIMITS = {"NVIDIA H100 80GB HBM3": (1979e12, 3.35e12), "NVIDIA H200": (1979e12, 
 CHECKED_ON_CPU = 500
 # USearch compares pair by pair, which only suits a few queries.
 MOST_USEARCH_QUERIES = 10
+WEARING_SECONDS, WEARING_QUERIES = 3, 2000
 
 
 @lru_cache(maxsize=1)
@@ -57,11 +59,28 @@ def true_kth(data: Any, queries: Any, k: int) -> Iterator[tuple[slice, Any]]:
         yield piece, farthest(data, queries[piece], ids)
 
 
+def wear_in(index: nm.ExactIndex, data: Any) -> None:
+    """Searches for its own rows until it has made its sketch, if it soon does."""
+    deadline = time.perf_counter() + WEARING_SECONDS
+    while (
+        time.perf_counter() < deadline
+        and index.search(data[:WEARING_QUERIES]).stats.path != "sketch"
+    ):
+        pass
+
+
 def contenders(data: Any, count: int, options: argparse.Namespace) -> Iterator[tuple[str, Search]]:
     for device in options.device:
         index = nm.ExactIndex(data, device=device, copy=False)
-        yield f"nearmost {device}", lambda queries, k, index=index: index.search(queries, k).ids  # type: ignore[misc]
-        del index
+        search = partial(lambda index, queries, k: index.search(queries, k).ids, index)
+        if isinstance(data, np.ndarray):
+            memory = nm.device(device).memory
+            memory.limit = sys.maxsize  # under any limit, an index makes no sketch
+            yield f"nearmost {device}, new", search
+            memory.limit = None
+            wear_in(index, data)
+        yield f"nearmost {device}", search
+        del index, search
     yield (
         "nearmost, no index",
         lambda queries, k: nm.knn(data, queries, k, device=options.device[0]).ids,
@@ -101,7 +120,7 @@ def run_workload(name: str, count: int, k: int, options: argparse.Namespace) -> 
     peers = [seconds for label, (seconds, _) in figures.items() if not label.startswith("nearmost")]
     for label, (seconds, share) in figures.items():
         print(
-            f"  {label:26}{seconds * 1e3:11.3f} ms{share:>10} wrong"
+            f"  {label:30}{seconds * 1e3:11.3f} ms{share:>10} wrong"
             + (f"{min(peers) / seconds:8.2f}x the fastest peer" if peers else "")
             + (f"{limit / seconds:6.0%} of the limit" if limit > 0 else ""),
             flush=True,

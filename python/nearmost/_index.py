@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nearmost import _core
+from nearmost import _core, _devices
 from nearmost._arguments import flag, formula, given, integer, listed, path_like, real, text
 from nearmost._call import Call, ProgressLike, Stats
 from nearmost._device_name import DeviceLike
@@ -144,18 +144,18 @@ class Index:
         return self._index.contains(number)
 
     def __copy__(self: Kind) -> Kind:
-        copied = self.to(self.device)
+        copied = self.to(self._place())
         vars(copied).update(self._attributes())
         return copied
 
     def __deepcopy__(self: Kind, memo: dict[int, Any]) -> Kind:
-        copied = memo[id(self)] = self.to(self.device)
+        copied = memo[id(self)] = self.to(self._place())
         vars(copied).update(deepcopy(self._attributes(), memo))
         return copied
 
     def __getstate__(self) -> tuple[bytes, str, dict[str, Any]]:
         content = Call().run(_core.to_bytes, (self._index,), None)
-        return content, self.device, self._attributes()
+        return content, self._place(), self._attributes()
 
     def __setstate__(self, state: tuple[bytes, str, dict[str, Any]]) -> None:
         content, device, attributes = state
@@ -170,6 +170,13 @@ class Index:
     def __repr__(self) -> str:
         kind = type(self).__name__
         return f"<{kind} of {len(self)} x {self.width}, {self.metric}, on {self.device}>"
+
+    def _place(self) -> str:
+        """The device, with the variant if that is not its default."""
+        variant = self.stats.variant
+        return self.device + (
+            f"/{variant}" if variant != _devices.device(self.device).variants[0] else ""
+        )
 
     def _attributes(self) -> dict[str, Any]:
         """Those that the caller set."""

@@ -50,6 +50,19 @@ def test_every_type_is_read_exactly(device, metric, path, dtype, result_type, rn
     assert_exact(result, data, queries, metric)
 
 
+@pytest.mark.parametrize("width", [6, 16, 70])
+def test_codes_at_their_ends_do_not_overflow(variant, width, rng):
+    """AVX2 adds several columns' products in 16 bits. These rows agree in every sign."""
+    signs = np.float32([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+    ends = np.vstack([np.tile(signs, width // 2), rng.choice([-1, 1], (20, width))]).astype("f4")
+    data = np.vstack([normal(rng, 600, width).clip(-1, 1), ends, np.zeros((700, width), "f4")])
+    result = nm.knn(data, ends, 2, metric="dot", device=variant, path="sieve")
+    assert_exact(result, data, ends, "dot")
+    assert_exact(nm.knn(data, ends, 1, device=variant, path="sieve"), data, ends)
+    fit = nm.kmeans(data, len(ends), init=ends, max_iter=0, device=variant, path="sieve")
+    assert not fit.distances[600 : 600 + len(ends)].any()
+
+
 def test_mixed_types_use_the_wider(device, path, rng):
     data = rng.integers(-128, 128, (900, 20)).astype(np.int8)
     for queries in (rng.normal(0, 50, (30, 20)), normal(rng, 30, 20) * 1000):

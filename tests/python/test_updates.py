@@ -200,6 +200,12 @@ def test_a_graph_from_given_links_can_be_updated(device, rng):
     assert index.search([300.25], 2, ef=8).distances.tolist() == [0.25, 0.25]
 
 
+def test_a_copy_keeps_its_variant(variant):
+    index = nm.ExactIndex(np.eye(3, dtype="f4"), device=variant)
+    for other in (copy.copy(index), copy.deepcopy(index), pickle.loads(pickle.dumps(index))):
+        assert f"{other.stats.device}/{other.stats.variant}" == variant
+
+
 @pytest.mark.long
 def test_an_interrupted_update_changes_nothing(kind, device, rng):
     data = rng.random((30_000, 24), "f4")
