@@ -100,6 +100,10 @@ void search_exactly(Call& call, const Segments& segments, const ExactSearch& sea
           sweeper.sweep(plan, batch, sketched, progress_of(search, searcher.queries_done()));
         });
     on_sketches = searcher.queries_done();
+    for (const Segment& segment : sketched) {
+      if (segment.sketch && segment.sketcher)
+        segment.sketcher->note_outcome(2 * on_sketches < all.count);
+    }
     left = search_whole_rows(call, segments, search, sweeper, searcher.overflowed(), on_sketches);
     left += search_whole_rows(call, segments, search, sweeper, all.after(taken), taken);
   }

@@ -90,7 +90,9 @@ Trial try_width(Call& call, const SegmentView& segment, const Batch& batch,
                                          kLeastSurvivorsPerNeighbor)};
 }
 
-std::optional<OwnedSketch> best_sketch(Call& outer, const Segment& segment, Use use) {
+/// One that is kept must suit any later search, and one in scratch must repay itself in `problem`.
+std::optional<OwnedSketch> best_sketch(Call& outer, const Segment& segment, const Problem& problem,
+                                       Use use) {
   Call call(outer, outer.backend());
   const Traits& traits = call.traits();
   const SegmentView& view = segment.view;
@@ -107,10 +109,14 @@ std::optional<OwnedSketch> best_sketch(Call& outer, const Segment& segment, Use 
   const Segments alone{segment};
   const Sweeper sweeper(call, probes, alone);
   Searcher searcher(call, probes, rows.count);
-  // The width suits searches that memory and arithmetic limit alike.
   const auto share = [&](const Trial& trial, int64_t queries) {
-    return share_left(searcher.problem(queries), trial.width, trial.survivors_per_neighbor, traits);
+    const auto& [width, survivors] = trial;
+    if (use == Use::kept) return share_left(searcher.problem(queries), width, survivors, traits);
+    return share_left(problem, width, survivors, traits) +
+           projecting_cost(rows.count, rows.width, width, traits) /
+               sieving_cost(problem, rows.width, traits);
   };
+  // The width suits searches that memory and arithmetic limit alike.
   std::optional<Trial> best;
   const auto try_widths = [&](const Plan& plan, const Batch& batch) {
     sweeper.sweep(plan, batch, alone, std::nullopt);
@@ -178,13 +184,20 @@ std::shared_ptr<const OwnedSketch> Sketcher::for_search(Call& call, const Segmen
     if ((spent_ += sieving_cost(problem, problem.width, traits)) < price ||
         spent_.exchange(0) < price || !call.fits(problem.rows * code_bytes(call, problem.width)))
       return nullptr;
-    made = made_.get(call, [&] { return best_sketch(call, segment, use_); });
+    made = made_.get(call, [&] { return best_sketch(call, segment, problem, use_); });
   }
   const std::optional<OwnedSketch>& found = *made;
+  if (resting_ > 0 && resting_-- > 0) return nullptr;
   if (!found || share_left(problem, found->sketch.width(), found->survivors_per_neighbor, traits) >
                     kMostShare)
     return nullptr;
   return {made, &*found};
+}
+
+void Sketcher::note_outcome(bool did_most_fail) {
+  constexpr int kMostDoublings = 6;
+  if (!did_most_fail) return failures_.store(0);
+  resting_ = (1 << std::min(failures_++, kMostDoublings)) - 1;
 }
 
 int64_t Sketcher::bytes() const {

@@ -38,11 +38,16 @@ class Sketcher {
   std::shared_ptr<const OwnedSketch> for_search(Call& call, const Segment& segment,
                                                 const Problem& problem);
 
+  /// While it fails most queries, the sketch is left out of more and more searches.
+  void note_outcome(bool did_most_fail);
+
   int64_t bytes() const;
 
  private:
   Use use_;
   std::atomic<double> spent_ = 0;
+  std::atomic<int> failures_ = 0;          ///< searches in a row
+  std::atomic<int> resting_ = 0;           ///< searches to come
   Lazy<std::optional<OwnedSketch>> made_;  ///< empty if none pays
 };
 

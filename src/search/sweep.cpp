@@ -61,7 +61,8 @@ class Sweep {
          batch_.queries.count * batch_.needed() * segment.rows.width <= call_.traits().round_cost);
     int64_t tile = 0;
     const bool is_bounded = segment.first_row > 0 || batch_.bound.distance() < kInfinity;
-    const Plan plan = is_bounded ? hastened(plan_, batch_.needed()) : plan_;
+    // With no upper bounds, a long first round under a loose limit would be measured whole.
+    const Plan plan = is_bounded && sketch == nullptr ? hastened(plan_, batch_.needed()) : plan_;
     for (const int64_t end : round_ends(plan, segment.tile_count, kTileRows)) {
       while (tile < end) {
         const int64_t count = std::min(launch_tiles, end - tile);

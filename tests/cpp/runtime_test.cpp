@@ -11,6 +11,18 @@ using Runtime = WithStandIns;
 
 constexpr int64_t kMiB = int64_t{1} << 20;
 
+TEST(HostPool, KeepsToItsLimitWhenABlockIsLent) {
+  MemoryPool pool("cpu", std::make_unique<cpu::HostHeap>(), 256 * kMiB);
+  pool.set_limit(25 * kMiB);
+  pool.allocate(16 * kMiB, Use::scratch, nullptr);
+  const Buffer small = pool.allocate(4 * kMiB, Use::scratch, nullptr);
+  const std::span bytes(static_cast<char*>(small.get()), 4 * kMiB);
+  std::ranges::fill(bytes, 7);
+  const Buffer large = pool.allocate(20 * kMiB, Use::scratch, nullptr);
+  EXPECT_LE(pool.stats().in_use + pool.stats().cached, 25 * kMiB);
+  EXPECT_EQ(std::ranges::count(bytes, 7), 4 * kMiB);
+}
+
 TEST_F(Runtime, PreferencesChooseAmongGpus) {
   other_.total_bytes *= 2;
   other_.claimed.together = {.sieved = 1e-20, .multiplied = 1e-20};

@@ -105,3 +105,11 @@ def test_none_is_made_under_a_memory_limit(data):
             wear_in(index, data)
     finally:
         memory.limit = None
+
+
+def test_knn_makes_one_only_where_that_call_repays_it(data):
+    assert nm.knn(data, data[:100], 1, device="cpu").stats.path == "sieve"
+    queries = np.tile(data[:50], (1000, 1))
+    result = nm.knn(data, queries, 1, device="cpu")
+    assert result.stats.path == "sketch"
+    np.testing.assert_array_equal(result.ids[:, 0], np.arange(len(queries)) % 50)

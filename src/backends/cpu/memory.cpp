@@ -2,12 +2,13 @@
 #include "backends/cpu/memory.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <fstream>
-#include <ranges>
+#include <memory>
 
 namespace nearmost::cpu {
 namespace {
@@ -16,6 +17,7 @@ constexpr int64_t kCacheLine = 64;
 constexpr int64_t kHugePage = int64_t{2} << 20;
 // Fewer sizes to an octave find a cached block more often, and waste more of it.
 constexpr int64_t kSizesPerOctave = 8;
+constexpr int64_t kMostOversize = 4;
 constexpr int64_t kUsualCache = int64_t{256} << 20;
 // A miss reads through the whole cache.
 constexpr std::size_t kMostCached = 1024;
@@ -31,10 +33,8 @@ constexpr bool kReuses = true;
 bool is_huge(const Block& block) { return block.use != Use::lists && block.bytes >= 2 * kHugePage; }
 
 /// Large scratch differs a little from one step of a call to the next, and is soon given back.
-int64_t largest_for(const Block& wanted) {
-  constexpr int64_t kMostOversize = 4;
-  const bool may_borrow = wanted.use != Use::kept && wanted.bytes >= kHugePage / 8;
-  return may_borrow && wanted.bytes <= kUsualCache ? kMostOversize * wanted.bytes : wanted.bytes;
+bool may_borrow(const Block& wanted) {
+  return wanted.use != Use::kept && wanted.bytes >= kHugePage / 8 && wanted.bytes <= kUsualCache;
 }
 
 }  // namespace
@@ -67,17 +67,22 @@ int64_t HostHeap::size_for(int64_t bytes) const {
 }
 
 void* HostHeap::allocate(const Block& wanted) {
-  const auto waste = [&](const Block& block) {
-    const bool suits = is_huge(block) == is_huge(wanted) && block.bytes >= wanted.bytes &&
-                       block.bytes <= largest_for(wanted);
-    return suits ? block.bytes - wanted.bytes : INT64_MAX;
+  const auto latest_up_to = [&](int64_t most_bytes) {
+    return std::ranges::find_last_if(cached_,
+                                     [&](const Block& block) {
+                                       return block.bytes >= wanted.bytes &&
+                                              block.bytes <= most_bytes &&
+                                              is_huge(block) == is_huge(wanted);
+                                     })
+        .begin();
   };
-  const auto latest_first = std::views::reverse(cached_);
-  const auto found = std::ranges::min_element(latest_first, {}, waste);
-  if (found != latest_first.end() && waste(*found) != INT64_MAX) {
+  auto found = latest_up_to(wanted.bytes);
+  if (found == cached_.end() && may_borrow(wanted))
+    found = latest_up_to(kMostOversize * wanted.bytes);
+  if (found != cached_.end()) {
     const Block block = *found;
-    if (block.bytes > wanted.bytes) oversized_.push_back(block);
-    cached_.erase(std::prev(found.base()));
+    if (block.bytes > wanted.bytes) loans_.push_back({block, wanted.bytes});
+    cached_.erase(found);
     return block.data;
   }
   void* data = nullptr;
@@ -93,9 +98,10 @@ void* HostHeap::allocate(const Block& wanted) {
 
 void HostHeap::release(const Block& released) {
   if (!kReuses) return give_back(released);
-  const auto lent = std::ranges::find(oversized_, released.data, &Block::data);
-  const Block block = lent != oversized_.end() ? *lent : released;
-  if (lent != oversized_.end()) oversized_.erase(lent);
+  const auto loan =
+      std::ranges::find(loans_, released.data, [](const Loan& each) { return each.whole.data; });
+  const Block block = loan != loans_.end() ? loan->whole : released;
+  if (loan != loans_.end()) loans_.erase(loan);
   // A block that the usual cache cannot hold is the first to go, and pushes out no other.
   cached_.insert(block.bytes > kUsualCache ? cached_.begin() : cached_.end(), block);
   if (cached_.size() > kMostCached) trim(held_ - 1);
@@ -105,6 +111,16 @@ void HostHeap::trim(int64_t most_held) {
   auto kept = cached_.begin();
   for (; kept != cached_.end() && held_ > most_held; ++kept) give_back(*kept);
   cached_.erase(cached_.begin(), kept);
+  // A loan's spare pages go back too, and it is then a block of the size that was asked for.
+  for (; !loans_.empty() && held_ > most_held; loans_.pop_back()) {
+    const auto& [whole, used] = loans_.back();
+    const int64_t page = sysconf(_SC_PAGESIZE);
+    void* spare = static_cast<char*>(whole.data) + used;
+    std::size_t bytes = whole.bytes - used;
+    if (std::align(page, page, spare, bytes) != nullptr)
+      madvise(spare, bytes / page * page, MADV_DONTNEED);
+    held_ -= whole.bytes - used;
+  }
 }
 
 void HostHeap::give_back(const Block& block) {

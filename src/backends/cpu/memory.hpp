@@ -28,10 +28,16 @@ class HostHeap : public Heap {
   bool is_stream_ordered() const override { return false; }
 
  private:
+  /// A block in use for a smaller request.
+  struct Loan {
+    Block whole;
+    int64_t used;
+  };
+
   void give_back(const Block& block);
 
   std::vector<Block> cached_;  ///< the longest idle first
-  std::vector<Block> oversized_;  ///< in use for smaller requests
+  std::vector<Loan> loans_;
   int64_t held_ = 0;
 };
 
