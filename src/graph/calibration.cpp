@@ -82,7 +82,10 @@ class Trial {
   std::vector<double> true_farthest() {
     const Problem problem = problem_of(search_, count_, graph_.rows());
     search_.path = choose_path(Path::automatic, problem, call_.traits(), false);
-    search_exactly(call_, table_.segments(call_, Naming::by_row, 0, graph_.rows()), search_);
+    Segments segments = table_.segments(call_, Naming::by_row, 0, graph_.rows());
+    // A graph may never be searched exactly again, and so would not repay a sketch.
+    for (Segment& segment : segments) segment.sketcher = nullptr;
+    search_exactly(call_, segments, search_);
     const std::vector<double> all = read_distances();
     std::vector<double> farthest;
     for (int64_t i = 1; i <= count_; ++i) farthest.push_back(all[i * k_ - 1]);

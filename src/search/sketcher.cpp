@@ -180,14 +180,18 @@ std::shared_ptr<const OwnedSketch> Sketcher::for_search(Call& call, const Segmen
         share_left(problem, kWidths[0], kLeastSurvivorsPerNeighbor, traits) > kMostShare)
       return nullptr;
     const double price = making_cost(problem, traits);
+    spent_ += sieving_cost(problem, problem.width, traits);
     // One thread takes the count, and the others search on without waiting.
-    if ((spent_ += sieving_cost(problem, problem.width, traits)) < price ||
-        spent_.exchange(0) < price || !call.fits(problem.rows * code_bytes(call, problem.width)))
+    if (spent_ < price || spent_.exchange(0) < price ||
+        !call.fits(problem.rows * code_bytes(call, problem.width)))
       return nullptr;
     made = made_.get(call, [&] { return best_sketch(call, segment, problem, use_); });
   }
   const std::optional<OwnedSketch>& found = *made;
-  if (resting_ > 0 && resting_-- > 0) return nullptr;
+  if (resting_ > 0) {
+    --resting_;
+    return nullptr;
+  }
   if (!found || share_left(problem, found->sketch.width(), found->survivors_per_neighbor, traits) >
                     kMostShare)
     return nullptr;
