@@ -50,6 +50,7 @@ add_library(nearmost STATIC
   src/cluster/assigner.cpp
   src/cluster/costs.cpp
   src/cluster/dataset.cpp
+  src/cluster/grouping.cpp
   src/cluster/kmeans.cpp
   src/cluster/lloyd.cpp
   src/cluster/means.cpp

@@ -57,6 +57,27 @@ struct Screen {
   }
 };
 
+/// Runs of centres' seats, of which a row passes over those that are proved too far.
+///
+/// A group's *travel* is at least the sum of its centres' largest shifts so far. A row's *mark* for
+/// it is a lower bound on its gaps to them, plus the travel at that time. So the mark less the
+/// present travel is a lower bound still, and no mark needs to change as the centres move.
+struct CentreGroups {
+  /// Smaller groups are passed over more often, and cost more to keep track of.
+  static constexpr int64_t kMost = 32;
+
+  int64_t size = 0;
+  int64_t count = 0;                  ///< 0 if the centres are not in groups
+  const uint32_t* members = nullptr;  ///< by seat
+  const float* travels = nullptr;
+  float* marks = nullptr;  ///< [row][group]
+
+  static float travel_after(float travel, float shift) { return (travel + shift) * kUp; }
+  /// A bound below zero says nothing, and zero holds too.
+  static float mark_of(float lower, float travel) { return (larger(lower, 0.0F) + travel) * kDown; }
+  static float lower_of(float mark, float travel) { return (mark - travel) * kDown; }
+};
+
 /// Centres are float64 if the rows are, and else float32. Arrays go by row number.
 struct Assignment {
   Points rows;
@@ -69,6 +90,7 @@ struct Assignment {
   bool takes_listed = false;
   int64_t* undecided = nullptr;
   Census* census = nullptr;
+  CentreGroups groups{};  ///< only for a back end whose traits have a `centre_group`
 
   NEARMOST_SHARED bool is_float64() const { return rows.values.dtype == DType::float64; }
 

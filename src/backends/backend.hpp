@@ -71,6 +71,8 @@ struct Traits {
   /// Measuring a row that a sketch lets through costs as much as sieving this many. It is 0 for a
   /// back end that makes no sketches, as is any whose memory is not the host's.
   double survivor_rows = 0;
+  /// `assign` can pass over groups of centres whose size is a multiple of this, unless it is 0.
+  int64_t centre_group = 0;
 
   int64_t code_bytes(int64_t width) const {
     return round_up(width, width <= widest_unpadded ? 4 : code_padding);

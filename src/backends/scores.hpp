@@ -71,6 +71,8 @@ struct Points {
   PointTerms* terms = nullptr;    ///< by place
   Scoring* scorings = nullptr;    ///< by place; only centres have them
   float* placed = nullptr;        ///< by place; only centres on the narrow path have them
+  /// By place, for centres in groups: where its code and its scoring are instead.
+  const uint32_t* seats = nullptr;
 
   NEARMOST_SHARED int64_t padded_count() const { return round_up(count, kTileRows); }
   NEARMOST_SHARED int64_t number(int64_t problem, int64_t i) const { return problem * count + i; }
@@ -150,6 +152,12 @@ NEARMOST_SHARED float first_bar(const PointTerms& row, float upper) {
 
 NEARMOST_SHARED float least_gap(const PointTerms& row, float score) {
   return sqrtf(larger(score, 0.0F) * (kDown / (1 + kRadiusShare))) * kDown - row.radius * kUp;
+}
+
+/// A score whose least gap is at most this one, which is not negative.
+NEARMOST_SHARED float score_within(const PointTerms& row, float gap) {
+  const float reach = gap + row.radius;
+  return smaller(reach * reach * (1 + kRadiusShare), float{kHighestBar});
 }
 
 /// The slack that lowered the score is added back, and as much again for its rounding.

@@ -22,6 +22,7 @@ Assigner::Assigner(Call& call, const Dataset& data, Path path, int64_t* labels, 
 
 void Assigner::label_all(const Centres& centres) {
   const Points& rows = assignment_.rows;
+  grouping_.reset();
   start_census();
   call_.queue().fill(assignment_.gaps, kUnknownGaps, rows.values.count * int64_t{sizeof(Gaps)});
   label(centres, false, rows.count);
@@ -40,6 +41,12 @@ Census* Assigner::start_census() {
 
 const std::vector<Census>& Assigner::screen(const Centres& centres, const float* shifts) {
   assignment_.centres = centres.points();
+  if (grouping_) {
+    grouping_->note(call_, shifts);
+  } else if (assignment_.path == Assigning::sieve) {
+    grouping_ =
+        Grouping::of(call_, assignment_.rows, assignment_.centres, assignment_.formula.metric);
+  }
   call_.queue().screen(assignment_, shifts);
   read_census();
   return census_;
@@ -107,6 +114,10 @@ void Assigner::encode(Assigning kernel) {
       add_codes(assignment_.rows, owners_);
       call_.queue().encode_points(assignment_.rows);
     }
+    const bool is_grouped =
+        grouping_ && grouping_->pays(call_, assignment_.gaps, assignment_.rows.count);
+    assignment_.groups = is_grouped ? grouping_->groups() : CentreGroups{};
+    centres.seats = is_grouped ? grouping_->seats() : nullptr;
     add_codes(centres, centre_owners_);
     centres.scorings = call_.allocate<Scoring>(places, Use::scratch, centre_owners_);
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cluster/dataset.hpp"
+#include "cluster/grouping.hpp"
 #include "cluster/plan.hpp"
 
 namespace nearmost {
@@ -38,6 +39,7 @@ class Assigner {
   Path path_;
   bool is_one_pass_;
   Assignment assignment_;
+  std::optional<Grouping> grouping_;  ///< from the first shift on, until all are labelled anew
   std::vector<Census> census_;
   std::vector<Buffer> owners_;
   std::vector<Buffer> centre_owners_;

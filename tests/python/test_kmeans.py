@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import assert_close, assert_fit, assert_same_bits, true_means
+from places import FOUND
 from sklearn.cluster import KMeans
-from strategies import QUICK, arrays, awkward_rows, result_type
+from strategies import QUICK, arrays, awkward_rows, curved, result_type
 
 METRICS = ["euclidean", "cosine"]
 
@@ -366,3 +367,18 @@ WITH_NAN = np.where(ROWS == 9, np.nan, ROWS)
 def test_bad_input_is_named(device, options, said):
     with pytest.raises((ValueError, TypeError), match=said):
         nm.kmeans(**{"data": ROWS, "k": 2, "device": device} | options)
+
+
+@pytest.mark.parametrize("kernels", FOUND["cpu"].variants)
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(("latent", "outlier"), [(2, 1), (4, 1e15), (40, 0)])
+def test_passing_over_groups_of_centres_changes_no_bit(kernels, metric, latent, outlier, rng):
+    data = curved(rng, 6400, 130, latent)
+    data[-1] *= outlier
+    options = {"metric": metric, "max_iter": 12, "tol": 0, "device": f"cpu/{kernels}"}
+    fit = nm.kmeans(data, 395, init=data[:395], **options)
+    assert fit.stats.path == "sieve"
+    assert_same_bits(
+        parts(fit), parts(nm.kmeans(data, 395, init=data[:395], path="direct", **options))
+    )
+    assert_fit(fit, data, metric)

@@ -19,10 +19,12 @@ namespace nearmost::cpu::HWY_NAMESPACE {
 using Ints = hn::RebindToSigned<Floats>;
 
 /// More rows read the centres' codes from memory less often.
-inline constexpr int kBlockRows = 48;
-/// With room for the kernel's padding, which on any target divides the block or is at most eight.
-inline constexpr int kPaddedRows = kBlockRows + 8;
-/// The block's products with this many centres stay in the first two caches.
+inline constexpr int kStripRows = 48;
+/// With room for the kernel's padding, which on any target divides the strip or is at most eight.
+inline constexpr int kPaddedRows = kStripRows + 8;
+/// Among this many rows, enough need any one group of centres to fill a strip.
+inline constexpr int kBlockRows = 4 * kStripRows;
+/// A strip's products with this many centres stay in the first two caches.
 inline constexpr int kChunkCentres = 256;
 
 /// One row's way through the centres.
@@ -38,13 +40,17 @@ class Pursuit {
     lead_count_ = 0;
   }
 
+  /// Centres that it will not meet score at least this.
+  void pass_over(float score) { floor_ = std::min(floor_, score); }
+
   float bar() const { return bar_; }
   bool is_full() const { return lead_count_ == std::ssize(room_); }
   Field field() const { return {room_.data(), 1, lead_count_, floor_}; }
 
-  /// Takes the biased products with `count` centres, in whole vectors, from `first` on.
-  HWY_INLINE void meet(const int32_t* products, int32_t bias, const float* biases,
-                       const float* scales, int first, int count) {
+  /// Takes the biased products with `count` centres, in whole vectors, from seat `first` on.
+  /// Returns their least score.
+  HWY_INLINE float meet(const int32_t* products, int32_t bias, const float* biases,
+                        const float* scales, const uint32_t* members, int first, int count) {
     alignas(64) float scores[kChunkCentres];
     FloatVector lowest = hn::Set(Floats(), kFloatInfinity);
     for (int i = 0; i < count; i += kFloatLanes) {
@@ -58,19 +64,23 @@ class Pursuit {
       lowest = hn::Min(lowest, score);
     }
     const float least = std::max(hn::GetLane(hn::MinOfLanes(Floats(), lowest)), 0.0F);
-    if (least >= bar_) return void(floor_ = std::min(floor_, least));
+    if (least >= bar_) {
+      pass_over(least);
+      return least;
+    }
     bar_ = std::min(bar_, scorer_.bar_over(least));
     if (least_ >= bar_) {
       floor_ = std::min(floor_, least_);
       lead_count_ = 0;
     }
     least_ = std::min(least_, least);
-    collect(scores, first, count);
+    collect(scores, members, first, count);
+    return least;
   }
 
  private:
   /// Which vector holds a lead cannot be foreseen, so they are marked first, with no branch.
-  HWY_INLINE void collect(const float* scores, int first, int count) {
+  HWY_INLINE void collect(const float* scores, const uint32_t* members, int first, int count) {
     constexpr int kWordBits = 64;
     const FloatVector bar = hn::Set(Floats(), bar_);
     FloatVector others = hn::Set(Floats(), floor_);
@@ -96,7 +106,8 @@ class Pursuit {
       marks[word] &= marks[word] - 1;
       marked_words &= marked_words - (marks[word] == 0 ? 1 : 0);
       if (lead_count_ < std::ssize(room_)) {
-        room_[lead_count_++] = {scores[i], static_cast<uint32_t>(first + i), 1, kFloatInfinity};
+        const uint32_t centre = members != nullptr ? members[first + i] : first + i;
+        room_[lead_count_++] = {scores[i], centre, 1, kFloatInfinity};
       } else {
         floor_ = std::min(floor_, scores[i]);
       }
@@ -120,9 +131,11 @@ class BlockSieve {
         problem_(problem),
         code_bytes_(round_up(assignment.rows.values.width, kernel.code_padding)),
         centre_count_(round_up(assignment.centres.live_in(problem), kernel.panel_rows)),
+        groups_(assignment.groups),
+        block_rows_(groups_.count > 0 ? kBlockRows : kStripRows),
         // Past this many leads, the search engine's float32 tiles are quicker than measuring.
         most_leads_(std::min(48 + centre_count_ / 4, centre_count_ + 1)),
-        leads_(std::make_unique_for_overwrite<Lead[]>(kBlockRows * most_leads_)),
+        leads_(std::make_unique_for_overwrite<Lead[]>(block_rows_ * most_leads_)),
         referee_(assignment, problem),
         codes_(divide_up(kPaddedRows * code_bytes_, kLine)) {
     const Scoring* scorings = assignment.centres.scorings + assignment.centres.place(problem, 0);
@@ -135,11 +148,12 @@ class BlockSieve {
   }
 
   void run(int64_t begin, int64_t end) {
-    for (int64_t first = begin; first < end; first += kBlockRows) {
-      const auto count = static_cast<int>(std::min<int64_t>(kBlockRows, end - first));
+    for (int64_t first = begin; first < end; first += block_rows_) {
+      const auto count = static_cast<int>(std::min<int64_t>(block_rows_, end - first));
       start(first, count);
-      for (int64_t centre = 0; centre < centre_count_; centre += kChunkCentres)
-        meet(centre, count, centre == 0 ? first + count : end, end);
+      coming_ = {first + count, std::min<int64_t>(block_rows_, end - first - count)};
+      if (groups_.count == 0) meet(std::span(taken_).first(count), 0, centre_count_);
+      for (int64_t group = 0; group < groups_.count; ++group) meet_group(group, count);
       settle(count);
     }
   }
@@ -160,32 +174,81 @@ class BlockSieve {
   void start(int64_t first, int count) {
     for (int i = 0; i < count; ++i) {
       const int64_t row = rows_[i] = assignment_.row_at(problem_, first + i);
-      std::copy_n(code_of(row), code_bytes_, codes() + i * code_bytes_);
-      pursuits_[i].start(terms_of(row), assignment_.rows.values.width,
-                         assignment_.gaps[assignment_.rows.number(problem_, row)].upper,
+      const float upper = assignment_.gaps[assignment_.rows.number(problem_, row)].upper;
+      pursuits_[i].start(terms_of(row), assignment_.rows.values.width, upper,
                          {&leads_[i * most_leads_], static_cast<std::size_t>(most_leads_)});
+      taken_[i] = i;
+      if (groups_.count > 0) choose_groups(i, upper);
     }
   }
 
-  /// Also starts the codes of the rows from position `next` on their way from memory.
-  void meet(int64_t first_centre, int count, int64_t next, int64_t end) {
-    const Points& centres = assignment_.centres;
-    const auto chunk =
-        static_cast<int>(std::min<int64_t>(kChunkCentres, centre_count_ - first_centre));
-    kernel_.store_products({centres.codes + centres.place(problem_, first_centre) * code_bytes_,
-                            chunk, codes(),
-                            static_cast<int>(round_up(count, kernel_.query_padding)),
-                            static_cast<int>(code_bytes_ / kWordBytes), products_});
-    for (int i = 0; i < count; ++i) {
-      if (next + i < end) {
-        const int8_t* code = code_of(assignment_.row_at(problem_, next + i));
-        for (int64_t offset = 0; offset < code_bytes_; offset += kLine)
-          __builtin_prefetch(code + offset, 0, 2);
-      }
-      pursuits_[i].meet(products_ + int64_t{i} * chunk,
-                        kernel_.row_bias * terms_of(rows_[i]).code_sum, biases_.data(),
-                        scales_.data(), static_cast<int>(first_centre), chunk);
+  HWY_INLINE void choose_groups(int i, float upper) {
+    const float* marks = groups_.marks + rows_[i] * groups_.count;
+    alignas(64) float lowers[CentreGroups::kMost];
+    std::ranges::fill(lowers, kFloatInfinity);
+    for (int64_t group = 0; group < groups_.count; ++group)
+      lowers[group] = CentreGroups::lower_of(marks[group], groups_.travels[group]);
+    uint32_t far = 0;
+    FloatVector least = hn::Set(Floats(), kFloatInfinity);
+    for (int64_t group = 0; group < groups_.count; group += kFloatLanes) {
+      const FloatVector lower = hn::Load(Floats(), lowers + group);
+      const auto is_far = hn::Lt(hn::Set(Floats(), upper * kUp), lower);
+      least = hn::IfThenElse(is_far, hn::Min(least, lower), least);
+      uint16_t bits = 0;
+      hn::StoreMaskBits(Floats(), is_far, reinterpret_cast<uint8_t*>(&bits));
+      far |= uint32_t{bits} << group;
     }
+    needs_[i] = ~far;
+    const float nearest = hn::GetLane(hn::MinOfLanes(Floats(), least));
+    if (nearest < kFloatInfinity) pursuits_[i].pass_over(score_within(terms_of(rows_[i]), nearest));
+  }
+
+  void meet_group(int64_t group, int count) {
+    int needing = 0;
+    for (int i = 0; i < count; ++i) {
+      taken_[needing] = i;
+      needing += static_cast<int>(needs_[i] >> group & 1U);
+    }
+    const int64_t first = group * groups_.size;
+    for (int done = 0; done < needing; done += kStripRows) {
+      const auto strip = std::span(taken_).subspan(done, std::min(kStripRows, needing - done));
+      meet(strip, first, std::min(first + groups_.size, centre_count_));
+      for (std::size_t nth = 0; nth < strip.size(); ++nth) {
+        const int64_t row = rows_[strip[nth]];
+        groups_.marks[row * groups_.count + group] =
+            CentreGroups::mark_of(least_gap(terms_of(row), leasts_[nth]), groups_.travels[group]);
+      }
+    }
+  }
+
+  /// Takes some rows of the block through a run of seats, and leaves their least scores.
+  void meet(std::span<const int> strip, int64_t first_seat, int64_t end_seat) {
+    const auto count = static_cast<int>(strip.size());
+    for (int nth = 0; nth < count; ++nth)
+      std::copy_n(code_of(rows_[strip[nth]]), code_bytes_, codes() + nth * code_bytes_);
+    std::fill_n(leasts_.begin(), count, kFloatInfinity);
+    const Points& centres = assignment_.centres;
+    for (int64_t seat = first_seat; seat < end_seat; seat += kChunkCentres) {
+      const auto chunk = static_cast<int>(std::min<int64_t>(kChunkCentres, end_seat - seat));
+      kernel_.store_products({centres.codes + centres.place(problem_, seat) * code_bytes_, chunk,
+                              codes(), static_cast<int>(round_up(count, kernel_.query_padding)),
+                              static_cast<int>(code_bytes_ / kWordBytes), products_});
+      for (int nth = 0; nth < count; ++nth) {
+        if (coming_.count > 0) prefetch_coming();
+        const float least = pursuits_[strip[nth]].meet(
+            products_ + int64_t{nth} * chunk,
+            kernel_.row_bias * terms_of(rows_[strip[nth]]).code_sum, biases_.data(), scales_.data(),
+            groups_.members, static_cast<int>(seat), chunk);
+        leasts_[nth] = std::min(leasts_[nth], least);
+      }
+    }
+  }
+
+  HWY_INLINE void prefetch_coming() {
+    const int8_t* code = code_of(assignment_.row_at(problem_, coming_.first));
+    for (int64_t offset = 0; offset < code_bytes_; offset += kLine)
+      __builtin_prefetch(code + offset, 0, 2);
+    coming_ = {coming_.first + 1, coming_.count - 1};
   }
 
   void settle(int count) {
@@ -219,14 +282,20 @@ class BlockSieve {
   int64_t problem_;
   int64_t code_bytes_;
   int64_t centre_count_;
+  CentreGroups groups_;
+  int64_t block_rows_;
   int64_t most_leads_;
   std::unique_ptr<Lead[]> leads_;
   Referee<Value> referee_;
-  std::vector<CacheLine> codes_;  ///< of the block
+  std::vector<CacheLine> codes_;  ///< of the strip
   std::vector<float> biases_;
   std::vector<float> scales_;
   std::array<int64_t, kBlockRows> rows_{};
   std::array<Pursuit, kBlockRows> pursuits_;
+  std::array<uint32_t, kBlockRows> needs_{};  ///< a bit for each group
+  std::array<int, kBlockRows> taken_{};
+  std::array<float, kStripRows> leasts_{};
+  RowSpan coming_;  ///< positions whose codes are yet to be asked for
 };
 
 template <class Value>
@@ -247,7 +316,9 @@ void CpuQueue::assign_by_sieve(const Assignment& assignment, const Stint& stint)
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, rows.dtype, sieve_rows);
   const auto terms =
       static_cast<double>(assignment.centres.padded_count() * (rows.width + kPairColumns));
-  parallel_rows(assignment, stint, HWY_NAMESPACE::kBlockRows, 40 + terms / target_.sieve_rate * 1e9,
+  const int64_t block =
+      assignment.groups.count > 0 ? HWY_NAMESPACE::kBlockRows : HWY_NAMESPACE::kStripRows;
+  parallel_rows(assignment, stint, block, 40 + terms / target_.sieve_rate * 1e9,
                 [&](auto... part) { kernel(assignment, target_.int8_for(rows.width), part...); });
 }
 

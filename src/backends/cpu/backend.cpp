@@ -61,7 +61,10 @@ class CpuBackend final : public Backend {
         .rough_centres = 16,
         .few_bit_rows = 4,
         .self_limited_neighbors = 16,
-        .survivor_rows = target_.survivor_rows};
+        .survivor_rows = target_.survivor_rows,
+        // A kernel that takes many rows at a time needs more centres to repay gathering them.
+        .centre_group =
+            std::max(target_.int8->panel_rows, 16) * divide_up(target_.int8->code_padding, 16)};
   }
 
   Rates rates() const override {

@@ -122,10 +122,11 @@ void encode_places(const Points& points, const Int8Kernel& kernel, int64_t probl
                             : placed.query_scale(summary, kernel, kProductChain);
     const PointTerms terms = make_terms(summary, placed.quantise(scale), scale, frame);
     const int64_t place = points.place(problem, i);
-    placed.store(points.codes, place, are_centres ? kernel.panel_rows : 1,
+    const int64_t seat = points.seats != nullptr ? points.seats[place] : place;
+    placed.store(points.codes, seat, are_centres ? kernel.panel_rows : 1,
                  are_centres ? kernel.row_bias : 0);
     points.terms[place] = terms;
-    if (are_centres) points.scorings[place] = scoring_of(terms, i < live);
+    if (are_centres) points.scorings[seat] = scoring_of(terms, i < live);
   }
 }
 
