@@ -8,7 +8,8 @@
 namespace nearmost {
 namespace {
 
-constexpr int64_t kFewestGroups = 4;
+// Of rows of the usual width; half as many repay their upkeep where rows are twice as wide.
+constexpr int64_t kFewestGroups = 8;
 // A narrower row needs more centres than the device's least to make a group worth a look.
 constexpr int64_t kUsualWidth = 128;
 constexpr int64_t kFewestRowsPerCentre = 16;
@@ -65,8 +66,9 @@ std::optional<Grouping> Grouping::of(Call& call, const Points& rows, const Point
                                          least * kUsualWidth / rows.values.width),
                                 least);
   const int64_t count = divide_up(centres.count, size);
+  const int64_t fewest = rows.values.width < 2 * kUsualWidth ? kFewestGroups : kFewestGroups / 2;
   // Under a limit, the room has been shared out without them.
-  if (count < kFewestGroups || call.backend().pool().limit() ||
+  if (count < fewest || call.backend().pool().limit() ||
       !call.fits(rows.count * count * int64_t{sizeof(float)}))
     return std::nullopt;
   return Grouping(call, rows, centres, metric, size);

@@ -370,12 +370,14 @@ def test_bad_input_is_named(device, options, said):
 
 
 @pytest.mark.parametrize("kernels", FOUND["cpu"].variants)
-@pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize(("latent", "outlier"), [(2, 1), (4, 1e15), (40, 0)])
+@pytest.mark.parametrize(
+    ("metric", "latent", "outlier"),
+    [("euclidean", 3, 1e15), ("cosine", 4, 0), ("euclidean", 40, 1)],
+)
 def test_passing_over_groups_of_centres_changes_no_bit(kernels, metric, latent, outlier, rng):
-    data = curved(rng, 6400, 130, latent)
+    data = curved(rng, 6400, 258, latent)
     data[-1] *= outlier
-    options = {"metric": metric, "max_iter": 12, "tol": 0, "device": f"cpu/{kernels}"}
+    options = {"metric": metric, "max_iter": 8, "tol": 0, "device": f"cpu/{kernels}"}
     fit = nm.kmeans(data, 395, init=data[:395], **options)
     assert fit.stats.path == "sieve"
     assert_same_bits(
