@@ -41,12 +41,7 @@ Census* Assigner::start_census() {
 
 const std::vector<Census>& Assigner::screen(const Centres& centres, const float* shifts) {
   assignment_.centres = centres.points();
-  if (grouping_) {
-    grouping_->note(call_, shifts);
-  } else if (assignment_.path == Assigning::sieve) {
-    grouping_ =
-        Grouping::of(call_, assignment_.rows, assignment_.centres, assignment_.formula.metric);
-  }
+  if (grouping_) grouping_->note(call_, shifts);
   call_.queue().screen(assignment_, shifts);
   read_census();
   return census_;
@@ -61,6 +56,8 @@ void Assigner::label_listed(const Centres& centres) {
   }
   if (total == 0) return;
   const Points& rows = assignment_.rows;
+  if (!grouping_ && assignment_.path == Assigning::sieve)
+    grouping_ = Grouping::of(call_, rows, centres.points(), assignment_.formula.metric);
   const bool pays = static_cast<double>(total) * call_.traits().listing_cost <
                     static_cast<double>(rows.values.count);
   label(centres, pays, pays ? static_cast<int64_t>(most) : rows.count);

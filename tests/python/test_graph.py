@@ -97,7 +97,8 @@ def test_the_other_metrics_reach_the_recall_asked(device, metric, rng):
 
 @pytest.mark.long
 def test_stats_say_how_it_was_found(large, device):
-    index, data, queries = large
+    _, data, queries = large
+    index = large[0].to(device)  # other tests' searches may have left that one a sketch
     narrow, wide = (index.search(queries, ef=ef).stats for ef in (10, 100))
     assert (wide.path, wide.ef, wide.resident, wide.device) == ("graph", 100, True, device)
     assert 10 * 300 <= narrow.hops < wide.hops < wide.rows_compared < 300 * 4000

@@ -60,7 +60,8 @@ class CpuBackend final : public Backend {
         .widest_unpadded = target_.widest_narrow(),
         .rough_centres = 16,
         .few_bit_rows = 4,
-        .self_limited_neighbors = 16,
+        // `scan` takes its limit from one panel of rows, which is shorter in narrower vectors.
+        .self_limited_neighbors = target_.vectors == Vectors::avx512 ? 16 : 3,
         .survivor_rows = target_.survivor_rows,
         // A kernel that takes many rows at a time needs more centres to repay gathering them.
         .centre_group =
