@@ -28,11 +28,15 @@ def require(module: str) -> Any:
 def database(failure: Callable[[str], Exception]) -> Iterator[Any]:
     """DuckDB, kept from downloading and printing. Its errors are raised as `failure`."""
     duckdb = require("duckdb")
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    settings = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "scheduler_process_partial": True,  # else Ctrl-C may wait for a whole task
+    }
     try:
         with (
             tempfile.TemporaryDirectory(prefix="nearmost-") as overflow,
-            duckdb.connect(config=offline | {"temp_directory": overflow}) as connection,
+            duckdb.connect(config=settings | {"temp_directory": overflow}) as connection,
         ):
             connection.execute("SET enable_progress_bar = false")
             yield connection
