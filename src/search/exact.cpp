@@ -5,7 +5,6 @@
 #include "search/exact.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "search/feed.hpp"
 #include "search/searcher.hpp"
@@ -71,15 +70,14 @@ Segments with_sketches(Call& call, const Segments& segments, const ExactSearch& 
   return sketched;
 }
 
-/// Lists must hold what the loosest sketch lets through.
-Plan plan_on_sketches(const Call& call, const Segments& sketched, Problem problem) {
+/// As under a filter, lists must hold more rows than are returned: what the loosest sketch lets
+/// through.
+ExactSearch loosened(ExactSearch search, const Segments& sketched) {
   double survivors = 1;
   for (const Segment& segment : sketched)
     survivors = std::max(survivors, segment.sketch ? segment.sketch->survivors_per_neighbor : 0);
-  problem.excluded = std::llround(survivors * static_cast<double>(problem.needed())) - problem.k;
-  Traits traits = call.traits();
-  traits.scratch_bytes = call.scratch_bytes();
-  return plan_for(Path::sieve, problem, traits);
+  search.admitted_share /= survivors;
+  return search;
 }
 
 }  // namespace
@@ -93,12 +91,11 @@ void search_exactly(Call& call, const Segments& segments, const ExactSearch& sea
   if (sketched.empty()) {
     left = search_whole_rows(call, segments, search, sweeper, all, 0);
   } else {
-    Searcher searcher(call, search, sweeper.rows());
-    const int64_t taken = searcher.run(
-        plan_on_sketches(call, sketched, searcher.problem(all.count)), all,
-        [&](const Plan& plan, const Batch& batch) {
-          sweeper.sweep(plan, batch, sketched, progress_of(search, searcher.queries_done()));
-        });
+    const ExactSearch loose = loosened(search, sketched);
+    Searcher searcher(call, loose, sweeper.rows());
+    const int64_t taken = searcher.run(Path::sieve, all, [&](const Plan& plan, const Batch& batch) {
+      sweeper.sweep(plan, batch, sketched, progress_of(search, searcher.queries_done()));
+    });
     on_sketches = searcher.queries_done();
     for (const Segment& segment : sketched) {
       if (segment.sketch && segment.sketcher)

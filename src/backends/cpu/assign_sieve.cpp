@@ -27,6 +27,10 @@ inline constexpr int kBlockRows = 4 * kStripRows;
 /// A strip's products with this many centres stay in the first two caches.
 inline constexpr int kChunkCentres = 256;
 
+inline int64_t block_rows_for(const CentreGroups& groups) {
+  return groups.count > 0 ? kBlockRows : kStripRows;
+}
+
 /// One row's way through the centres.
 class Pursuit {
  public:
@@ -132,7 +136,7 @@ class BlockSieve {
         code_bytes_(round_up(assignment.rows.values.width, kernel.code_padding)),
         centre_count_(round_up(assignment.centres.live_in(problem), kernel.panel_rows)),
         groups_(assignment.groups),
-        block_rows_(groups_.count > 0 ? kBlockRows : kStripRows),
+        block_rows_(block_rows_for(groups_)),
         // Past this many leads, the search engine's float32 tiles are quicker than measuring.
         most_leads_(std::min(48 + centre_count_ / 4, centre_count_ + 1)),
         leads_(std::make_unique_for_overwrite<Lead[]>(block_rows_ * most_leads_)),
@@ -316,8 +320,7 @@ void CpuQueue::assign_by_sieve(const Assignment& assignment, const Stint& stint)
   const auto kernel = NEARMOST_FOR_ROWS(target_.vectors, rows.dtype, sieve_rows);
   const auto terms =
       static_cast<double>(assignment.centres.padded_count() * (rows.width + kPairColumns));
-  const int64_t block =
-      assignment.groups.count > 0 ? HWY_NAMESPACE::kBlockRows : HWY_NAMESPACE::kStripRows;
+  const int64_t block = HWY_NAMESPACE::block_rows_for(assignment.groups);
   parallel_rows(assignment, stint, block, 40 + terms / target_.sieve_rate * 1e9,
                 [&](auto... part) { kernel(assignment, target_.int8_for(rows.width), part...); });
 }
